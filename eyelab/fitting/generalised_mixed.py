@@ -41,6 +41,7 @@ def fit_generalised_mixed(
     family: str,
     nodes: int,
     offset: Any,
+    se: str | None = None,
 ) -> GeneralisedMixedFit:
     nodes = int(check_number("nodes", nodes, least=1, most=MOST_STARTING_NODES, whole=True))
     if any([str(term) for term in terms.parsed] != ["1"] for terms in request.terms.values()):
@@ -84,7 +85,7 @@ def fit_generalised_mixed(
     to_terms = np.pad(design.to_terms, [(0, 0), (0, len(levels))])
     ratio, covariance = None, estimate.covariance
     # Laplace is asked for in order to match other programs, so its errors are left as they are.
-    if model is POISSON and nodes > 1:
+    if model is POISSON and nodes > 1 and se != "model":
         n_within = len(design.names) - between[-1][1].shape[1]
         ratio, covariance = overdispersion(rows, estimate, design.groups.patient, n_within)
     down_to_patients = 1 + [level.name for level in levels].index("patient")
