@@ -25,6 +25,7 @@ OFFSET = "(offset)"
 
 Outcome = Literal["continuous", "binary", "count"]
 Reader = Callable[[pd.Series], Column]
+Extra = tuple[str | None, Reader] | tuple[str | None, Reader, str]
 
 
 class Design:
@@ -37,8 +38,9 @@ class Design:
     outcome
         What the outcome must be.
     extra
-        Further columns, as ``{keyword: (column name, reader)}`` with a reader from `columns`. They
-        share the row mask and appear in the attribute `extra`. A name of None is skipped.
+        Further columns, as ``{key: (column name, reader)}`` with a reader from `columns`. They
+        share the row mask and appear in the attribute `extra`. A name of None is skipped. Messages
+        take the key for the user's keyword, unless a third item gives that keyword.
     also
         Further terms whose columns share the row mask; `encode` then builds their matrix.
     offset
@@ -68,7 +70,7 @@ class Design:
         patient: str | None,
         eye: str | None,
         outcome: Outcome = "continuous",
-        extra: Mapping[str, tuple[str | None, Reader]] | None = None,
+        extra: Mapping[str, Extra] | None = None,
         also: Sequence[Terms] = (),
         offset: Any = None,
         absorb_intercept: bool = False,
@@ -82,8 +84,8 @@ class Design:
         if patient is not None and patient == eye:
             raise DataError("patient= and eye= name the same column. Name two, or use eye=None.")
         patients, sides = read_patients(data, patient), read_sides(data, eye)
-        named = {key: pair for key, pair in (extra or {}).items() if pair[0] is not None}
-        extras = {key: reader(read.find(data, name, key)) for key, (name, reader) in named.items()}
+        named = {key: wanted for key, wanted in (extra or {}).items() if wanted[0] is not None}
+        extras = {key: _read_extra(data, key, *wanted) for key, wanted in named.items()}
 
         columns: dict[str, Column] = {} if sides is None else {str(eye): sides}
         if response.plain:
@@ -275,6 +277,12 @@ class Design:
         if not complete.any():
             raise DataError(f"No row of the new data has all of {listing(names)}. Fill them in.")
         return {name: read.take(column, complete) for name, column in columns.items()}, complete
+
+
+def _read_extra(
+    data: pd.DataFrame, key: str, name: str | None, reader: Reader, keyword: str | None = None
+) -> Column:
+    return reader(read.find(data, name, keyword or key))
 
 
 def _own(column: Column) -> Column:

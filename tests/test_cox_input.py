@@ -64,6 +64,8 @@ CENSORED = np.where(
         ("months ~ risk + strata(eye)", DRS, {}, "Leave strata"),
         ("months ~ 1", DRS, {}, "no predictors"),
         (FORMULA, DRS, {"event": "evnt"}, "Did you mean 'event'"),
+        (FORMULA, DRS, {"strata": ["eye", "sight"]}, "no column 'sight'.* name as strata="),
+        (FORMULA, DRS, {"strata": ["eye", ["risk"]]}, "^strata= takes the name"),
         (FORMULA, DRS, {"ties": "exact"}, "'efron', 'breslow'"),
         (FORMULA, DRS, {"se": "robust"}, "'corrected'"),
         (FORMULA, DRS, {"frailty": True, "se": "sandwich"}, "no sandwich"),

@@ -10,7 +10,7 @@ import pandas as pd
 from .. import follow_up
 from ..arrays import Codes, Floats, group_sums, n_distinct, unlike_group
 from ..columns import Labels, as_events, as_labels, as_numbers
-from ..design import Design, Reader
+from ..design import Design, Extra
 from ..errors import DataError, check_choice, counted, listing
 from ..grouping import nest
 from ..inference import DfRule, FixedDf, Inference
@@ -104,16 +104,11 @@ def cox(
     if event is None:
         raise DataError("event= must name the column that tells events from censored times.")
     layers: list[Any] = list(strata) if isinstance(strata, list | tuple) else [strata]
-    layers = [name for name in layers if name is not None]
-    extra: dict[str, tuple[str | None, Reader]] = {
-        "event": (event, as_events),
-        "start": (start, as_numbers),
-    }
-    # A key is the keyword that a message names, so later strata differ only by leading spaces.
-    keys = [" " * k + "strata" for k in range(len(layers))]
-    extra |= {key: (name, as_labels) for key, name in zip(keys, layers, strict=True)}
+    named = {f"stratum {k}": name for k, name in enumerate(layers) if name is not None}
+    extra: dict[str, Extra] = {"event": (event, as_events), "start": (start, as_numbers)}
+    extra |= {key: (name, as_labels, "strata") for key, name in named.items()}
     design = Design(formula, data, patient=patient, eye=eye, extra=extra, absorb_intercept=True)
-    by_stratum = {name: design.extra[key] for key, name in zip(keys, layers, strict=True)}
+    by_stratum = {name: design.extra[key] for key, name in named.items()}
     study = _follow_up(design, event, start, by_stratum, ties)
     point = _maximise(design, study)
     if frailty:
