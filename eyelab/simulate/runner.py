@@ -14,7 +14,7 @@ from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objec
 from tqdm import tqdm
 
 from ..arrays import Floats
-from ..errors import DataError, listing, suggestion
+from ..errors import DataError, listing, no_such_term
 from ..ranges import check_number
 
 Analysis = Callable[[Any], Any]
@@ -176,7 +176,7 @@ def _attempt(analyse: Analysis, data: Any, terms: list[str]) -> tuple[Floats, st
     names, table = _table(result)
     for term in terms:
         if term not in names:
-            raise DataError(f"The analysis has no term {term!r}. {suggestion(term, names)}")
+            raise no_such_term(term, names)
     values = table[[names.index(term) for term in terms]]
     # An interval may be open at one end, but it must exist.
     if not np.isfinite(values[:, 0]).all() or np.isnan(values[:, 3:]).any():

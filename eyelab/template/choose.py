@@ -11,7 +11,7 @@ import pandas as pd
 from .. import columns as read
 from ..characteristics import Study, reason_to_omit
 from ..design import Design
-from ..errors import DataError, check_choice, listing, suggestion
+from ..errors import DataError, check_choice, check_mappings, listing, no_such_term
 from ..fitting.cox import cox
 from ..fitting.gee import gee
 from ..fitting.mixed import mixed
@@ -67,8 +67,7 @@ def make_plan(
     if event and column_named(event, eyes) not in eyes and re.search("[=<>]", str(event)):
         eyes, event = _with_event(eyes, respell(event, eyes), steps), "had_event"
     options = _options(eyes, event, random, offset, start, strata)
-    if not isinstance(labels, Mapping | None):
-        raise DataError('labels= must map columns to names, as in {"iop": "IOP (mmHg)"}.')
+    check_mappings(labels=labels)
     labels = {column_named(name, eyes): str(text) for name, text in (labels or {}).items()}
     extras = [column_named(name, eyes) for name in listed(describe)]
     sides = [*split(formula), *([Terms.of(f"0 + I({options['offset']})")] if offset else [])]
@@ -217,8 +216,7 @@ def _terms(design: Design, term: str | None) -> list[str]:
         raise DataError('The formula has no predictor. Add one, as in "iop ~ age".')
     wanted = known[0] if term is None else [name.strip() for name in term.split(":")]
     if set(wanted) not in map(set, known):
-        choices = [":".join(names) for names in known]
-        raise DataError(f"term={term!r} is not in the formula. {suggestion(term, choices)}")
+        raise no_such_term(term, [":".join(names) for names in known])
     wider = [":".join(dict.fromkeys(wanted + names)) for names in known if set(wanted) < set(names)]
     return list(dict.fromkeys([":".join(wanted), *wider]))
 
