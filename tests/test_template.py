@@ -87,6 +87,30 @@ def test_no_identifier_reaches_a_table_or_a_figure(formula, settings):
 
 
 @pytest.mark.parametrize(
+    ("data", "formula", "settings"),
+    [
+        (EYES, "iop ~ sbp", {}),
+        (EYES, "iop ~ sbp", {"robust": True}),
+        (EYES, "any_retinopathy ~ sbp", {}),
+        (EYES.query("eye == 'OD'"), "iop ~ sbp", {"family": "poisson"}),
+        (TRIAL, "months ~ treated", {"event": "event"}),
+    ],
+)
+def test_the_diagnostics_are_the_same_whoever_has_which_id(data, formula, settings):
+    def drawn(ids):
+        template.diagnose(*fitted(data.assign(patient=ids), formula, **settings))
+        figure = plt.gcf()
+        plt.close("all")
+        points = [dots.get_offsets() for ax in figure.axes for dots in ax.collections]
+        return [text.get_text() for text in figure.findobj(Text)], np.vstack(points)
+
+    words, points = drawn(data["patient"])
+    other_words, other_points = drawn(10_000 - data["patient"])
+    assert words == other_words
+    np.testing.assert_allclose(points, other_points, atol=1e-5)
+
+
+@pytest.mark.parametrize(
     ("formula", "settings", "message"),
     [
         ("iop ~ C(patient)", {}, "identify"),

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import style
-from ..arrays import group_sums, renumber
+from ..arrays import Floats, group_sums, renumber
 from ..plots import binned_means, bins_of, literal, scatter
 
 if TYPE_CHECKING:
@@ -33,8 +33,9 @@ def binned_residuals(fit: "GeeFit", ax: Axes) -> None:
 
 
 def influence(fit: "GeeFit", ax: Axes) -> None:
+    """Each patient's Cook's distance, with the ID of the largest."""
     distance = fit.cooks_distance
-    scatter(ax, np.arange(1.0, len(distance) + 1), distance.to_numpy())
+    _distances(ax, distance.to_numpy(), "Patient, in order of ID")
     top = int(distance.to_numpy().argmax())
     ax.annotate(
         literal(distance.index[top]),
@@ -44,5 +45,14 @@ def influence(fit: "GeeFit", ax: Axes) -> None:
         ha="center",
         fontsize="small",
     )
-    ax.set(xlabel="Patient, in order of ID", ylabel="Cook's distance", title="Influence")
-    ax.set_ylim(0, 1.15 * distance.iloc[top])
+
+
+def anonymous_influence(fit: "GeeFit", ax: Axes) -> None:
+    """The same distances by size, since a place in the order of IDs also points to a patient."""
+    _distances(ax, np.sort(fit.cooks_distance.to_numpy()), "Patient, in order of influence")
+
+
+def _distances(ax: Axes, distance: Floats, order: str) -> None:
+    scatter(ax, np.arange(1.0, len(distance) + 1), distance)
+    ax.set(xlabel=order, ylabel="Cook's distance", title="Influence")
+    ax.set_ylim(0, 1.15 * distance.max())

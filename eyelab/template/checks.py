@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .. import display, report
@@ -28,15 +27,15 @@ Approach = tuple[str, str, Fit | None]  # Its name, a comment, and its fit if it
 
 
 def diagnose(plan: Plan, fit: Fit) -> None:
-    """Draw the model's diagnostics, without the label that names an influential patient."""
-    options: dict[str, Any] = {}
+    """Draw the model's diagnostics, none of which depends on the patients' IDs."""
+    from .. import plots
+    from ..fitting.gee_plots import anonymous_influence, influence
+
     if isinstance(fit, CoxFit):
-        options["term"] = Wording(fit.design).columns_of(plan.terms[0])[0]
-    for ax in np.ravel(fit.plot(**options)):
-        if ax.get_title(loc="left") == "Influence" or ax.get_title() == "Influence":
-            ax.set_xticks([])
-            for text in list(ax.texts):
-                text.remove()
+        fit.plot(term=Wording(fit.design).columns_of(plan.terms[0])[0])
+    else:
+        kinds = {k: anonymous_influence if f is influence else f for k, f in fit._plots().items()}
+        plots.draw(fit, kinds, None, None)
 
 
 def checks(plan: Plan, fit: Fit) -> display.Text:
