@@ -49,7 +49,7 @@ def test_a_messy_workbook_gives_a_private_page_from_a_wheel(tmp_path):
     with pytest.warns(match="Dropped"):
         expected = el.mixed("iop ~ cct + sex", eyes).report("cct", per=100)
     assert expected.split("\n")[-1].replace("<", "&lt;") in html
-    assert n_figures == 3 and html.count("<h2>") == 6
+    assert n_figures == 4 and html.count("<h2>") == 6
     assert "&lt;script&gt;alert(1)&lt;/script&gt; $x^$ *y*" in html
     assert not re.search(r"<script|<link|src=|href=|url\(|SECRET|In the example", html)
     assert not any(word in html for word in [*eyes["patient"], str(tmp_path), "refused"])

@@ -24,8 +24,10 @@ def everything_shown(plan, fit):
     template.plot_data(plan)
     template.diagnose(plan, fit)
     parts = [plan, el.describe(plan.data, **plan.table_one), plan.table(fit), plan.write_up(fit)]
-    steps = (template.plot_effect, template.checks, template.other_approaches)
-    html = "".join(part._repr_html_() for part in [*parts, *(step(plan, fit) for step in steps)])
+    others = template.other_approaches(plan, fit)
+    parts += [template.plot_effect(plan, fit), template.checks(plan, fit)]
+    parts += [others.table(), others.plot()]
+    html = "".join(part._repr_html_() for part in parts if part is not None)
     drawn = [text.get_text() for k in plt.get_fignums() for text in plt.figure(k).findobj(Text)]
     plt.close("all")
     return html, " ".join(drawn)
@@ -145,8 +147,43 @@ def test_acuities_and_dates_are_converted():
 
 def test_the_tables_say_what_unit_the_slope_is_for():
     plan, fit = fitted(EYES, "iop ~ sbp + sex", per=10, x_unit="mmHg", labels={"sbp": "SBP"})
-    for table in (plan.table(fit), template.other_approaches(plan, fit)):
+    for table in (plan.table(fit), template.other_approaches(plan, fit).table()):
         assert table.index[0] == "SBP (mmHg), per 10 units"
+
+
+def compared(data, formula, **settings):
+    """The caption and the panels of the figure of other approaches, and their table."""
+    others = template.other_approaches(*fitted(data, formula, **settings))
+    caption = others.plot()
+    axes = [ax for k in plt.get_fignums() for ax in plt.figure(k).axes]
+    for ax in axes[:1]:
+        ax.figure.canvas.draw()
+    plt.close("all")
+    return caption, axes, others.table()
+
+
+@pytest.mark.parametrize(
+    ("data", "formula", "settings"),
+    [
+        (EYES, "iop ~ sbp", {"per": 10}),
+        (EYES, "np.log2(iop) ~ sbp", {"per": 10}),
+        (TRIAL, "months ~ treated", {"event": "event"}),
+    ],
+)
+def test_the_figure_of_approaches_draws_the_tables_intervals(data, formula, settings):
+    _, (ax,), table = compared(data, formula, **settings)
+    printed = [text.replace("−", "-").split(" to ") for text in table["95% CI"].iloc[1:]]
+    drawn = np.array(ax.collections[0].get_segments())[:, :, 0]
+    np.testing.assert_allclose(drawn, np.array(printed, float), atol=0.005)
+    assert [tick.get_text().split(" (")[0] for tick in ax.get_yticklabels()] == [*table.index[1:]]
+
+
+def test_the_figure_of_approaches_copes_with_awkward_studies():
+    assert compared(EYES.query("eye == 'OD'"), "iop ~ sbp")[:2] == (None, [])
+    caption, axes, _ = compared(EYES.assign(site=EYES["patient"] % 6), "iop ~ C(site)")
+    assert len(axes) == 4 and "first 4 of the table's 5" in caption
+    _, (ax,), _ = compared(EYES.assign(sbp=EYES["sbp"] / 1e6), "any_retinopathy ~ sbp")
+    assert ax.get_xlabel() == "Log odds ratio (95% CI)"
 
 
 def test_robust_plans_a_gee_for_a_measurement():

@@ -1,6 +1,7 @@
 """The steps behind chapter 18, and the command that runs that chapter on a reader's file."""
 
-from .checks import checks, diagnose, other_approaches
+from .approaches import other_approaches
+from .checks import checks, diagnose
 from .choose import make_plan
 from .figures import plot_data, plot_effect
 from .plan import Plan

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import Any
 
 TAG = "report"
+EXAMPLE = "In the example"  # From these words on, alt text is true only of the book's own data.
 SIGNATURE = '<meta name="generator" content="eyelab">'
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
@@ -66,7 +67,8 @@ def _parts(cell: Any) -> Iterator[str]:
         yield text.replace("<p>", '<p class="guide">').replace("<ul>", '<ul class="guide">')
         return
     shown = [output.get("data", {}) for output in cell.outputs]
-    alt = escape(cell.metadata.get("mystnb", {}).get("image", {}).get("alt", ""))
+    alt = cell.metadata.get("mystnb", {}).get("image", {}).get("alt", "")
+    alt = escape(alt.partition(EXAMPLE)[0].strip())
     for data in shown:
         if "image/png" in data:
             source = f"data:image/png;base64,{data['image/png'].strip()}"
