@@ -2,7 +2,8 @@
 
 The model and its notation are those of `glmm_modes`. The likelihood is even in each SD, so zero is
 an ordinary stationary point and no bounds are needed. A number of nodes is accepted only when
-half as many again change neither the log-likelihood, the estimates nor their standard errors.
+a third fewer, or half as many again, change neither the log-likelihood, the estimates nor their
+standard errors.
 """
 
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ AGREEMENT = 1e-3  # In log-likelihood, in standard errors, and as a share of a s
 NEAR, CONVERGED = 1e-2, 1e-10  # The log-likelihood that is still to gain.
 SAMPLE_ROWS, SAMPLE_GROUPS = 4000, 500
 ZERO_SD = 1e-4
+LEAP = 0.5  # The least step in an SD where the likelihood curves upwards.
 
 
 class Unbounded(Exception):
@@ -89,12 +91,14 @@ def _by_quadrature(rows: Rows, start: Floats, first: int) -> Point:
         # In a large study, a sample finds the neighbourhood and tests the nodes at little cost.
         sample = Quadrature(rows.of_every(every))
         start = _climb(sample, sample(start, rough), 1.0).theta
-        point = _climb(whole, whole(start, rough), 2.0 * every * len(start))
+        # With two levels a rough step costs a fraction of a full one, so more are worth taking.
+        near = 1.0 if rows.n_levels == 2 else 2.0 * every * len(start)
+        point = _climb(whole, whole(start, rough), near)
         point = replace(point, theta=point.theta + _shortened_step(point)[0])
     else:
-        point = _climb(whole, whole(start, rough), 1.0)
+        point = _climb(whole, whole(start, rough), 0.1 if rows.n_levels == 2 else 1.0)
         ahead = point.theta + _shortened_step(point)[0]
-        if not whole(ahead, nodes).value < point.value:
+        if not whole(ahead, nodes).value < point.value + NEAR:
             ahead = point.theta
         point = _climb(whole, whole(ahead, nodes), NEAR)
     for _ in range(30):
@@ -121,6 +125,10 @@ def _shortened_step(point: Point) -> tuple[Floats, float]:
     if not np.isfinite(point.hessian).all():
         raise NotConverged
     step, gain = downhill(point.gradient, point.hessian)
+    for k in range(-len(point.nodes), 0):
+        # From a saddle near zero, Newton's steps would only double an SD.
+        if (curvature := point.hessian[k, k]) < 0 and abs(step[k]) < LEAP:
+            step[k], gain = np.copysign(LEAP, step[k]), max(gain, -curvature * LEAP**2 / 2)
     reach = np.abs(step).max() / max(np.abs(point.theta).max(), 3.0)
     growth = np.abs(step[-len(point.nodes) :]).max() / max(_largest_sd(point) / 2, 1.0)
     return step / max(reach, growth, 1.0), gain
@@ -157,18 +165,25 @@ def _enough_nodes(
     """Add half as many nodes again at each level, inner first, until that changes nothing."""
     curvature, axes = np.linalg.eigh(point.hessian)
     to_errors = axes / np.sqrt(np.abs(curvature) + 1e-8)
+
+    def agrees(other: tuple[int, ...]) -> bool:
+        one, two = sample(point.theta, nodes), sample(point.theta, other)
+        changes = [
+            abs(two.value - one.value),
+            float(np.linalg.norm((two.gradient - one.gradient) @ to_errors)),
+            np.abs(to_errors.T @ (two.hessian - one.hessian) @ to_errors).max(),
+        ]
+        return bool(np.max(changes) * n_rows / len(sample.rows.y) < AGREEMENT)
+
+    # Fewer nodes make the stricter test, and the cheaper.
+    if min(nodes) > FIRST_NODES and agrees(tuple(n - max(n // 3, 5) for n in nodes)):
+        return nodes
     for level in reversed(range(len(nodes))):
         while True:
             more = tuple(n + max(n // 2, 5) * (k == level) for k, n in enumerate(nodes))
             if np.prod(more) > MOST_NODES[len(nodes)]:
                 raise Unbounded
-            coarse, fine = sample(point.theta, nodes), sample(point.theta, more)
-            changes = [
-                abs(fine.value - coarse.value),
-                float(np.linalg.norm((fine.gradient - coarse.gradient) @ to_errors)),
-                np.abs(to_errors.T @ (fine.hessian - coarse.hessian) @ to_errors).max(),
-            ]
-            if np.max(changes) * n_rows / len(sample.rows.y) < AGREEMENT:
+            if agrees(more):
                 break
             nodes = more
     return nodes

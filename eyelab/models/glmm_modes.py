@@ -45,7 +45,8 @@ class Rows:
         return linear, theta[-2] if self.n_levels == 2 else 0.0, theta[-1]
 
     def mean(self, linear: Floats) -> Floats:
-        return self.family.link.mean(np.minimum(linear, LARGEST_LINEAR))
+        ratio = np.exp(np.minimum(linear, LARGEST_LINEAR))  # Several times faster than expit.
+        return ratio / (1 + ratio) if self.family is BINOMIAL else ratio
 
     def by_group(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self.group, values), float)

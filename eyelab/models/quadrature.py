@@ -77,12 +77,10 @@ def score_moments(
 ) -> tuple[Floats, Floats]:
     """From scores (P, G, K): their posterior means (P, G), and covariances (P, P) summed over G.
 
-    `weight` (G,) multiplies each group's covariance.
+    `weight` (G,), which is positive, multiplies each group's covariance.
     """
     width, _, n_nodes = scores.shape
-    weighted = scores * probability
-    mean = (weighted.reshape(-1, n_nodes) @ np.ones(n_nodes)).reshape(width, -1)
-    if weight is not None:
-        weighted *= weight[:, None]
-    squares = weighted.reshape(width, -1) @ scores.reshape(width, -1).T
-    return mean, squares - (mean if weight is None else mean * weight) @ mean.T
+    weighted = scores * (probability if weight is None else probability * weight[:, None])
+    total = (weighted.reshape(-1, n_nodes) @ np.ones(n_nodes)).reshape(width, -1)
+    mean = total if weight is None else total / weight
+    return mean, weighted.reshape(width, -1) @ scores.reshape(width, -1).T - total @ mean.T
