@@ -58,9 +58,16 @@ def unlike_group(values: NDArray[Any], group: Codes) -> Mask:
     return group_values(values, group, int(group.max()) + 1)[group] != values
 
 
+def stable_order(codes: Codes) -> Codes:
+    """A stable argsort of group codes. Sorting them with their positions attached is far faster."""
+    shift = len(codes).bit_length()
+    keys = np.sort(codes.astype(np.int64) << shift | np.arange(len(codes)))
+    return np.asarray(keys & (1 << shift) - 1, np.intp)
+
+
 def blocks_by_size(patient: Codes, order: Codes | None = None) -> Iterator[Codes]:
     """For each number of rows that patients have, the rows (patients, size) of those patients."""
-    order = np.argsort(patient, kind="stable") if order is None else order
+    order = stable_order(patient) if order is None else order
     sizes = np.bincount(patient)
     starts = np.cumsum(sizes) - sizes
     for size in np.flatnonzero(np.bincount(sizes)):

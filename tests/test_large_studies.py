@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import eyelab as el
 from eyelab import basis
+from eyelab.arrays import stable_order
 from eyelab.models import cr2, glmm_likelihood, gls_grid, nested
 
 
@@ -57,3 +58,22 @@ def test_bounded_degrees_of_freedom_widen_predictions_only_slightly(monkeypatch,
     assert 1 + 1e-6 < widening.max() < 1.025
     assert widening.min() > 1 - 1e-6
     assert_allclose(widening[data["site"] == 0], 1, atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_predictions_in_small_clinics_skip_only_negligible_patients(family):
+    data = el.simulate.two_eyes(1100, family=family, one_eyed=0.2, seed=2)
+    rng = np.random.default_rng(0)
+    data = data.assign(clinic=data["patient"] % 52, z=rng.lognormal(size=len(data)))
+    fit = el.gee("y ~ x + z + C(clinic)", data, family=family, correlation="exchangeable")
+    rows = fit.design.basis
+    exact = fit.inference.rule.df(rows[:300])
+    skipped = (1 / exact - 1 / fit.inference.rule.df(rows)[:300])[exact < cr2.AMPLE_DF]
+    assert 0 < skipped.max() < cr2.NEGLIGIBLE
+    assert skipped.min() > -1e-12
+
+
+@pytest.mark.parametrize("n", [0, 1, 2, 255, 256, 5000])
+def test_stable_order(n):
+    codes = np.random.default_rng(n).integers(-1, 40, n)
+    assert stable_order(codes).tolist() == np.argsort(codes, kind="stable").tolist()

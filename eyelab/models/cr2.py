@@ -22,8 +22,10 @@ unbiased and costs time in proportion to the rows.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Codes, Floats, blocks_by_size
 from ..errors import DataError
@@ -36,6 +38,7 @@ MOST_SYMMETRIC_ROWS = 64
 MOST_QUARTIC_TERMS = 50  # The quartic form has the fourth power of this many entries.
 MOST_EXACT_ROWS = 1000  # More than any table of coefficients, so these are predictions.
 AMPLE_DF = 50  # A 95% interval on these is 2.5% wider than one on infinitely many.
+NEGLIGIBLE = 1e-5  # In 1 / df. It changes a 95% interval's width by about as much.
 CHUNK = 2**19  # Numbers in a temporary array.
 NEARLY_ONE = 1 - 1e-9  # Keeps a leverage that rounds to 1 from dividing by zero.
 
@@ -57,24 +60,33 @@ class BiasReduced:
     def __init__(self, solution: Solution, most_df: float = np.inf) -> None:
         self.most_df = most_df
         self.root = np.linalg.inv(np.linalg.cholesky(solution.information)).T
-        z, y = solution.z.T @ self.root, solution.weighted.T @ self.root
         patient = solution.working.patient
-        leverage = np.bincount(patient, np.einsum("nk,nk->n", z, y))
+        by_size = list(blocks_by_size(patient))
+        order = np.concatenate([rows.ravel() for rows in by_size])
+        z, y = ((m.T @ self.root).take(order, axis=0) for m in (solution.z, solution.weighted))
+        self._z, self._y, self._adjusted = z, y, np.empty_like(y)
+        # A sparse product sums the rows, which are now in this order, within patients.
+        sizes = np.concatenate([np.full(*rows.shape) for rows in by_size])
+        starts = np.append(0, sizes.cumsum())
+        self._sum = sparse.csr_array((np.ones(len(z)), np.arange(len(z)), starts))
+        self._leverage = self._sum @ np.einsum("nk,nk->n", z, y)
         spherical = not solution.working.parameters.any() and np.ptp(solution.variance) == 0
-        self.blocks, scores = [], []
-        for rows in blocks_by_size(patient):
-            own = leverage[patient[rows[:, 0]]]
-            zs, ys = z.take(rows, axis=0), y.take(rows, axis=0)
+        self.blocks, first, last = [], 0, 0
+        for rows in by_size:
+            first, last = last, last + len(rows)
+            own, place = self._leverage[first:last], slice(starts[first], starts[last])
+            zs, ys, adjusted = (m[place].reshape(*rows.shape, -1) for m in (z, y, self._adjusted))
             large = own > SLIGHT_LEVERAGE
-            adjusted = np.empty_like(ys) if large.all() else _by_series(zs, ys, own[~large].max())
+            if not large.all():
+                adjusted[:] = _by_series(zs, ys, own[~large].max())
             if large.any():
                 if 1 < rows.shape[1] <= MOST_SYMMETRIC_ROWS and not spherical:
                     adjusted[large] = _symmetric(zs[large], ys[large], rows[large], solution)
                 else:
                     adjusted[large] = _by_eigenvalues(zs[large], ys[large])
             self.blocks.append(Block(zs, ys, adjusted))
-            scores.append(np.einsum("msk,ms->km", adjusted, solution.residual[rows]))
-        self.covariance = sandwich(self.root, np.hstack(scores))
+        scores = self._sum @ (self._adjusted * solution.residual[order, None])
+        self.covariance = sandwich(self.root, scores.T)
 
     def df(self, rows: Floats) -> Floats:
         """Satterthwaite's degrees of freedom for each row."""
@@ -82,15 +94,18 @@ class BiasReduced:
         length = np.linalg.norm(contrasts, axis=1, keepdims=True)
         contrasts = contrasts / np.where(length > 0, length, 1)
         k = len(self.root)
-        by_form = len(rows) > k**2 and k <= MOST_QUARTIC_TERMS
-        exact, spread = np.arange(len(rows)), np.empty(len(rows))
+        spread, wanted, slight = np.empty(len(rows)), np.arange(len(rows)), np.zeros(len(rows))
         if len(rows) > MOST_EXACT_ROWS and k > MOST_QUARTIC_TERMS:
             # Every row would need a pass over the patients, so a bound serves where it is close.
             spread = quadratic_forms(contrasts, self._bounding_form)
-            exact = np.flatnonzero(spread > 1 / AMPLE_DF)
-        find = self._spread_by_form if by_form else self._spread
-        for part in _chunks(len(exact), k**2):
-            spread[exact[part]] = find(contrasts[exact[part]])
+            wanted = np.flatnonzero(spread > 1 / AMPLE_DF)
+            slight[wanted] = NEGLIGIBLE / (2 * spread[wanted])
+        if len(rows) > k**2 and k <= MOST_QUARTIC_TERMS:
+            for part in _chunks(len(rows), k**2):
+                spread[part] = self._spread_by_form(contrasts[part])
+        else:
+            for some in (wanted[part] for part in _chunks(len(wanted), len(self._z))):
+                spread[some] = self._spread(contrasts[some], slight[some])
         with np.errstate(divide="ignore"):
             return 1 / np.clip(spread, 1 / self.most_df, 1)
 
@@ -120,27 +135,33 @@ class BiasReduced:
             for part in _chunks(len(block.z), n_contrasts * max(block.z.shape[1:])):
                 yield Block(block.z[part], block.y[part], block.adjusted[part])
 
-    def _spread(self, contrasts: Floats) -> Floats:
-        """1 / df for a few contrasts of length 1, in one pass over the patients."""
-        n, k = contrasts.shape
-        total, pooled = np.zeros(n), np.zeros((n, k, k))
-        for block in self._pieces(n):
-            z, y = _times(block.z, contrasts.T), _times(block.y, contrasts.T)
-            own, spill = np.einsum("msn,msn->mn", z, y), _spill(block, contrasts.T)
-            total += (own**2 - np.einsum("mkn,mkn->mn", spill, spill) ** 2).sum(axis=0)
-            spill = np.ascontiguousarray(spill.T)
-            pooled += spill @ spill.mT
-        return total + (pooled**2).sum(axis=(1, 2))
+    def _spread(self, contrasts: Floats, slight: Floats) -> Floats:
+        """1 / df for some contrasts of length 1, in one pass over the patients.
+
+        The sum over pairs skips the patients whose c' F_i c / (1 - h_i) is under `slight`. That
+        loses at most twice `slight` times the bound of `_bounding_form`.
+        """
+        own = (self._sum @ ((self._z @ contrasts.T) * (self._y @ contrasts.T))).T.copy()
+        total, weights = np.einsum("nm,nm->n", own, own), contrasts @ self._adjusted.T
+        counted = own > np.outer(slight, 1 - self._leverage)
+        counts, sizes, n_rows = counted.sum(axis=1), np.diff(self._sum.indptr), len(self._z)
+        for part in _chunks(len(own), len(self.root) * max(counts.max(), 1)):
+            cells = np.flatnonzero(counted[part].repeat(sizes, axis=1))
+            starts = np.append(0, (counted[part] * sizes)[counted[part]].cumsum())
+            entries = weights[part].take(cells), cells % n_rows, starts
+            # K_i c = Z_i' (Y*_i c), for each contrast's patients in turn.
+            spills = sparse.csr_array(entries, (len(starts) - 1, n_rows)) @ self._z
+            for n, (start, stop) in enumerate(pairwise([0, *counts[part].cumsum()]), part.start):
+                spill = spills[start:stop]
+                pooled, itself = spill.T @ spill, np.einsum("mk,mk->m", spill, spill)
+                total[n] += np.vdot(pooled, pooled) - itself @ itself
+        return total
 
     @cached_property
     def _bounding_form(self) -> Floats:
         """1 / df is at most sum_i c' F_i c h_i / (1 - h_i), with h_i = tr(F_i) the leverage."""
-        form = np.zeros_like(self.root)
-        for block in self._pieces(1):
-            leverage = np.minimum(np.einsum("msk,msk->m", block.z, block.y), NEARLY_ONE)
-            odds = (leverage / (1 - leverage))[:, None, None]
-            form += np.tensordot(odds * block.z, block.y, ((0, 1), (0, 1)))
-        return form
+        leverage = np.minimum(self._leverage, NEARLY_ONE)
+        return (self._z.T * (leverage / (1 - leverage) @ self._sum)) @ self._y
 
     def _spread_by_form(self, contrasts: Floats) -> Floats:
         """The same for many contrasts, at a cost that does not grow with the patients."""

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, group_sums
+from ..arrays import Floats, group_sums, stable_order
 from .families import BINOMIAL
 from .glmm_modes import LARGEST_LINEAR, MOST_MODE_STEPS, Rows, safe_length
 from .quadrature import Rule, gauss_hermite, posterior, root_of, score_moments
@@ -193,9 +193,9 @@ class Quadrature:
     """The likelihood of all the rows, a block at a time, so that memory stays in bounds."""
 
     def __init__(self, rows: Rows) -> None:
-        by_parent = np.argsort(rows.parent, kind="stable")
-        group = np.argsort(by_parent)[rows.group]
-        order = np.argsort(group, kind="stable")
+        by_parent = stable_order(rows.parent)
+        group = stable_order(by_parent)[rows.group]
+        order = stable_order(group)
         self.rows = rows.take(order, group[order], rows.parent[by_parent])
         self._blocks: list[Block] = []
         self._rows_per_block = 0
