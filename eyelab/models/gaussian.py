@@ -30,7 +30,7 @@ class Derivatives(Protocol):
         """tr(W V_i W V_j), (m, m)."""
 
     def gram_products(self, weight: Floats) -> Floats:
-        """tr(weight Q_ij), (m, m), for a symmetric (P, P) weight."""
+        """tr(weight Q_ij), (m, m), for a positive semi-definite (P, P) weight."""
 
     def summed_gram_products(self, weight: Floats) -> Floats:
         """The sum of weight_ij Q_ij, (P, P), for a symmetric (m, m) weight."""

@@ -75,16 +75,19 @@ class Levels:
         return free
 
 
-class NestedCovariance(Sweep):
-    """A `gaussian.Structure`."""
+class NestedCovariance:
+    """A `gaussian.Structure`. Its forms are sums over the parts of a study."""
 
     def __init__(self, sums: Sums, levels: Levels, free: Floats) -> None:
         self.levels, self.free = levels, free
-        super().__init__(sums, levels.covariances(free))
+        covariances = levels.covariances(free)
+        self.sweeps = [Sweep(part, covariances) for part in sums.parts]
+        self.gram = sum((sweep.gram for sweep in self.sweeps[1:]), self.sweeps[0].gram)
+        self.logdet = sum(sweep.logdet for sweep in self.sweeps)
 
     @cached_property
     def derivatives(self) -> SweepDerivatives:
-        return SweepDerivatives(self, self.levels.directions)
+        return SweepDerivatives(self.sweeps, self.levels.directions)
 
     @property
     def jacobian(self) -> Floats:

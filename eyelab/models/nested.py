@@ -18,7 +18,7 @@ from math import prod
 
 import numpy as np
 
-from ..arrays import Codes, Floats, group_sums, group_values
+from ..arrays import Codes, Floats, group_sums, group_values, stable_order
 
 PART, FEWEST_IN_PART = 2**14, 500  # Innermost groups times data columns, and groups, in a part.
 
@@ -111,7 +111,10 @@ class Sums:
 
     @cached_property
     def parts(self) -> list["Sums"]:
-        """Runs of whole outermost groups, small enough to work on in the processor's cache."""
+        """Runs of whole outermost groups, small enough to work on in the processor's cache.
+
+        Only the total of their `gram` has a meaning, so they share it equally.
+        """
         width, _, n_groups = self.zd.shape
         n_parts = min(n_groups // max(PART // width, FEWEST_IN_PART), len(self.parents[0]))
         if n_parts < 2:
@@ -121,7 +124,7 @@ class Sums:
         place, members, parents = np.zeros(1, np.intp), [], []
         for level, parent in enumerate(self.parents):
             part = part[parent] if level else part
-            members = np.split(np.argsort(part, kind="stable"), np.bincount(part).cumsum()[:-1])
+            members = np.split(stable_order(part), np.bincount(part).cumsum()[:-1])
             parents.append([place[parent[own]] for own in members])
             place = np.empty(len(parent), np.intp)
             for own in members:
@@ -129,6 +132,7 @@ class Sums:
         return [
             replace(
                 self,
+                gram=self.gram / n_parts,
                 zz=self.zz.take(own, axis=-1),
                 zd=self.zd.take(own, axis=-1),
                 parents=its_parents,
@@ -180,8 +184,9 @@ class Sweep:
         parents = self.sums.parents
         return group_sums(values, parents[level], len(parents[level - 1]))
 
-    @cached_property
+    @property
     def posteriors(self) -> list[Posterior]:
+        """Outermost level first. They are large, so the sweep does not keep them."""
         found: list[Posterior] = []
         for stage, parent in zip(self.stages, self.sums.parents, strict=True):
             covariance = times(stage.covariance[:, :, None], stage.shrink)

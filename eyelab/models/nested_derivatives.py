@@ -1,72 +1,95 @@
 """How the quadratic forms of `nested` change with the random effects' covariances.
 
-Each parameter adds a matrix E to one level's G. The pass runs inside out, carrying for every
-parameter met so far a = Z' W V_i W Z and b = Z' W V_i inv(V) D.
+Each parameter adds a matrix E to one level's G. Two passes run inside out, carrying for every
+parameter met so far a = Z' W V_i W Z in one, and b = Z' W V_i inv(V) D in the other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..arrays import Floats
-from .nested import Sweep, apply, dots, times, transposed
+from .nested import Posterior, Sweep, apply, dots, times, transposed
 
 
 class SweepDerivatives:
-    """A sweep's `gaussian.Derivatives`. `directions` holds each level's E as (k, q, q)."""
+    """The `gaussian.Derivatives` of a study, from a sweep of each part of it.
 
-    def __init__(self, sweep: Sweep, directions: Sequence[Floats]) -> None:
-        # The forms are sums over outermost groups, so a large study is taken a part at a time.
-        parts, covariances = sweep.sums.parts, [stage.covariance for stage in sweep.stages]
-        totals = _forms(sweep if len(parts) == 1 else Sweep(parts[0], covariances), directions)
-        for part in parts[1:]:
-            for total, form in zip(
-                totals, _forms(Sweep(part, covariances), directions), strict=True
-            ):
-                total += form
-        self.traces, self.grams, self.trace_products, self._products = totals
+    `directions` holds each level's E as (k, q, q).
+    """
+
+    def __init__(self, sweeps: Sequence[Sweep], directions: Sequence[Floats]) -> None:
+        self._sweeps, self._directions = sweeps, directions
+        m, width = sum(map(len, directions)), len(sweeps[0].gram)
+        self.traces, self.grams = np.zeros(m), np.zeros((m, width, width))
+        self.trace_products = np.zeros((m, m))
+        # Innermost level first: its own parameters, those of the levels inside it, and both.
+        self._levels, end = [], m
+        for level in reversed(range(len(directions))):
+            start = end - len(directions[level])
+            self._levels.append((level, slice(start, end), slice(end, m), slice(start, m)))
+            end = start
+        self._scores = []
+        for sweep in sweeps:
+            self._add(sweep, posteriors := sweep.posteriors)
+            self._scores.append([posterior.score for posterior in posteriors])
+
+    def _add(self, sweep: Sweep, posteriors: Sequence[Posterior]) -> None:
+        copies, a = sweep.sums.copies, np.empty(0)
+        for level, own, inner, both in self._levels:
+            stage, posterior, e = sweep.stages[level], posteriors[level], self._directions[level]
+            zz_e = e[:, None] @ stage.zz  # M A E
+            a_out = times(zz_e, stage.zz)
+            if len(a):
+                gain = times(stage.covariance[:, :, None], stage.shrink)
+                left = times(2 * posterior.covariance - gain, a)
+                self.trace_products[inner, inner] += dots(left, times(a, gain), 3)
+                a_shrunk = times(times(stage.shrink, a), transposed(stage.shrink))
+                a_out = np.concatenate([a_out, a_shrunk])
+            precision, probe = stage.zz * copies, e[..., None] * copies
+            if level:
+                absorbed = times(posterior.outer_covariance, stage.zz)
+                precision = precision - times(stage.zz, absorbed)
+                probe = probe - 2 * times(posterior.outer_covariance, zz_e)
+                a = sweep.to_parents(a_out, level)
+            self.traces[own] += dots(e, precision.sum(axis=-1))
+            squares = dots(posterior.score, posterior.score, 1)  # (P, q, P, q)
+            self.grams[own] += dots(e, squares.swapaxes(1, 2))
+            self.trace_products[own, both] += dots(np.broadcast_to(probe, zz_e.shape), a_out, 3)
+            self.trace_products[inner, own] = self.trace_products[own, inner].T
 
     def gram_products(self, weight: Floats) -> Floats:
-        return np.einsum("iajb,ab->ij", self._products, weight)
+        # With D times a root of the weight in place of D, each trace is a plain sum of products.
+        spread, axes = np.linalg.eigh(weight)
+        total = np.zeros(self.trace_products.shape)
+        for i, j, left, right in self._terms(axes * np.sqrt(np.maximum(spread, 0))):
+            total[i, j] += dots(left, right, 3)
+        return (total + total.T) / 2
 
     def summed_gram_products(self, weight: Floats) -> Floats:
-        return np.einsum("iajb,ij->ab", self._products, weight)
+        total = np.zeros(self.grams.shape[1:])
+        for i, j, left, right in self._terms(np.eye(len(total))):
+            total += sum(map(dots, left, np.tensordot(weight[i, j], right, 1)))
+        return (total + total.T) / 2
 
+    def _terms(self, mix: Floats) -> Iterator[tuple[slice, slice, Floats, Floats]]:
+        """Q for the data D @ mix, in factors: in full it would have (m P)^2 entries.
 
-def _forms(sweep: Sweep, directions: Sequence[Floats]) -> tuple[Floats, Floats, Floats, Floats]:
-    """The traces, the grams, the trace products, and every Q_ij as (m, P, m, P)."""
-    m, width, copies = sum(map(len, directions)), len(sweep.gram), sweep.sums.copies
-    traces, grams = np.zeros(m), np.zeros((m, width, width))
-    trace_products, products = np.zeros((m, m)), np.zeros((m, width, m, width))
-    end = m
-    a = b = np.empty(0)
-    for level in reversed(range(len(directions))):
-        stage, posterior, e = sweep.stages[level], sweep.posteriors[level], directions[level]
-        start = end - len(e)
-        own, inner, both = slice(start, end), slice(end, m), slice(start, m)
-        pushed = e[:, None] @ posterior.score  # E Z' inv(V) D, (k, P, q, g)
-        zz_e = e[:, None] @ stage.zz  # M A E
-        a_out, b_out = times(zz_e, stage.zz), apply(stage.zz, pushed)
-        if end < m:
-            b_shrunk = apply(stage.shrink, b)
-            products[inner, :, inner] -= dots(b, stage.covariance @ b_shrunk)
-            gain = times(stage.covariance[:, :, None], stage.shrink)
-            left = times(2 * posterior.covariance - gain, a)
-            trace_products[inner, inner] += dots(left, times(a, gain), 3)
-            a_shrunk = times(times(stage.shrink, a), transposed(stage.shrink))
-            a_out, b_out = np.concatenate([a_out, a_shrunk]), np.concatenate([b_out, b_shrunk])
-        precision, probe = stage.zz * copies, e[..., None] * copies
-        if level:
-            absorbed = times(posterior.outer_covariance, stage.zz)
-            precision = precision - times(stage.zz, absorbed)
-            probe = probe - 2 * times(posterior.outer_covariance, zz_e)
-        traces[own] = dots(e, precision.sum(axis=-1))
-        grams[own] = dots(pushed, posterior.score)
-        trace_products[own, both] = dots(np.broadcast_to(probe, zz_e.shape), a_out, 3)
-        trace_products[inner, own] = trace_products[own, inner].T
-        products[own, :, both] = dots(pushed, b_out)
-        products[inner, :, own] = products[own, :, inner].transpose(2, 3, 0, 1)
-        if level:
-            a, b = sweep.to_parents(a_out, level), sweep.to_parents(b_out, level)
-        end = start
-    return traces, grams, trace_products, products
+        Each item adds ``dots(left[i], right[j])`` to Q_ij. Where i is outside j it adds twice that,
+        to stand for Q_ji, the transpose, as well.
+        """
+        for sweep, scores in zip(self._sweeps, self._scores, strict=True):
+            b = np.empty(0)
+            for level, own, inner, _ in self._levels:
+                stage, e, score = sweep.stages[level], self._directions[level], scores[level]
+                score = (mix.T @ score.reshape(len(mix), -1)).reshape(score.shape)
+                pushed = e[:, None] @ score  # E Z' inv(V) D, (k, P, q, g)
+                b_out = apply(stage.zz, pushed)
+                yield own, own, pushed, b_out
+                if len(b):
+                    b_shrunk = apply(stage.shrink, b)
+                    yield inner, inner, b, -stage.covariance @ b_shrunk
+                    yield own, inner, 2 * pushed, b_shrunk
+                    b_out = np.concatenate([b_out, b_shrunk]) if level else b_out
+                if level:
+                    b = sweep.to_parents(b_out, level)
