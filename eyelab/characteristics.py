@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from . import columns as read
-from .arrays import Codes, Floats, Mask, n_distinct
+from .arrays import Codes, Floats, Mask, n_distinct, stable_order
 from .errors import DataError
 from .grouping import Groups, read_patients, read_sides
 from .reading.cells import as_text
@@ -42,7 +42,8 @@ class Study:
         self.levels = ["patient"] + ["eye"] * (sides is not None) + ["visit"] * groups.repeated
         self.patient_of_eye = groups.patient_of_eye
         self.when = np.zeros(len(data), np.intp) if time is None else self._rank_visits(time)
-        self._in_order = np.argsort(self.when, kind="stable")
+        self._in_order = stable_order(self.when)
+        self._labels: dict[str, read.Labels] = {}
 
     def _rank_visits(self, time: str) -> Codes:
         column = read.find(self.data, time, "time")
@@ -59,16 +60,22 @@ class Study:
             )
         return rank
 
+    def labels(self, name: str) -> read.Labels:
+        """A column as labels, unsorted. Matching text is slow, so it is done once."""
+        if name not in self._labels:
+            self._labels[name] = read.as_labels(read.find(self.data, name), sort=False)
+        return self._labels[name]
+
     def first(self, level: str, group: Mask | None = None) -> Codes:
         """The earliest row of each patient, eye or visit in a group of rows."""
-        rows = self._in_order if group is None else self._in_order[group[self._in_order]]
+        rows = self._in_order if group is None else self._in_order.compress(group[self._in_order])
         earliest = np.full(len(self.data), len(rows))
         np.minimum.at(earliest, self.units[level][rows], np.arange(len(rows)))
-        return rows[earliest[earliest < len(rows)]]
+        return rows[earliest.compress(earliest < len(rows))]
 
     def characteristic(self, name: str, level: str | None, categorical: bool) -> "Characteristic":
         """Read a column, and find its level unless that is given."""
-        values, categories = _read(read.find(self.data, name), categorical)
+        values, categories = _read(self, name, categorical)
         patients, eyes = self.units["patient"], self.units["eye"]
         changes = bool(_varies(values, eyes).any())
         found = Characteristic(self, name, "visit", values, categories, changes)
@@ -127,9 +134,8 @@ class Characteristic:
             return f", each {self.level}'s average"
         return " at first visit" if self.changes and self.level != "visit" else ""
 
-    def values(self, group: Mask) -> Floats:
-        """One value for each patient, eye or visit in a group of rows."""
-        first = self.study.first(self.level, group)
+    def values(self, group: Mask, first: Codes) -> Floats:
+        """One value for each patient, eye or visit in a group of rows, given its `first` rows."""
         if not self.averaged:
             return self.rows[first]
         units = self.study.units[self.level]
@@ -165,8 +171,9 @@ def _holds_numbers(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) in numeric
 
 
-def _read(column: pd.Series, categorical: bool) -> tuple[Floats, list[str]]:
+def _read(study: Study, name: str, categorical: bool) -> tuple[Floats, list[str]]:
     """A column as numbers and no categories, or as codes and their categories."""
+    column = read.find(study.data, name)
     if _holds_numbers(column):
         values = read.as_numbers(column).astype(float)
         known = values[~np.isnan(values)]
@@ -175,7 +182,7 @@ def _read(column: pd.Series, categorical: bool) -> tuple[Floats, list[str]]:
             return values, ["False", "True"] if flags else ["0", "1"]
         if not (categorical or _is_personal(column.name)):
             return values, []
-    labels = read.as_labels(column)
+    labels = study.labels(name) if column.dtype == "category" else study.labels(name).in_order()
     codes = np.where(read.missing(labels), np.nan, labels.codes)
     return codes, [as_text(level) for level in labels.levels]
 
@@ -196,7 +203,7 @@ def reason_to_omit(study: Study, name: str, *, asked: bool) -> str | None:
     if _holds_numbers(column) and not personal:
         return None
 
-    labels = read.as_labels(column, sort=False)
+    labels = study.labels(name)
     known = ~read.missing(labels)
     n_labels = n_distinct(labels.codes[known])
     n_patients = n_distinct(study.units["patient"][known])

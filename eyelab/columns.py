@@ -30,6 +30,13 @@ class Labels:
         codes, used = renumber(self.codes[rows], len(self.levels))
         return Labels(codes, self.levels if len(used) == len(self.levels) else self.levels[used])
 
+    def in_order(self) -> "Labels":
+        """The same labels, with their levels sorted."""
+        order = self.levels.argsort()
+        rank = np.full(len(order) + 1, -1)
+        rank[order] = np.arange(len(order))
+        return Labels(rank[self.codes], self.levels[order])
+
     def categorical(self) -> pd.Categorical:
         return pd.Categorical.from_codes(self.codes, self.levels.tolist())
 
@@ -107,10 +114,7 @@ def as_labels(series: pd.Series, *, sort: bool = True, any_case: bool = False) -
         if "" in text or text != levels.tolist():
             merged, levels = pd.factorize(np.array([word or None for word in text], object))
             codes = np.append(merged, -1)[codes]
-    if sort and not declared:
-        order = np.argsort(levels)
-        codes, levels = np.append(np.argsort(order), -1)[codes], levels[order]
-    return Labels(codes, levels)
+    return Labels(codes, levels).in_order() if sort and not declared else Labels(codes, levels)
 
 
 def recode(series: pd.Series, fitted: Labels, *, any_case: bool = False) -> Labels:
@@ -182,8 +186,7 @@ def as_predictor(series: pd.Series, *, in_expression: bool) -> Column:
         return labels
     name = series.name
     # Decimal commas and typographic minus signs do not parse, yet they are not categories.
-    numeric = np.array([_looks_numeric(level) for level in labels.levels])
-    if len(numeric) > 2 and numeric.mean() > 0.5:
+    if 2 < len(labels.levels) < 2 * sum(map(_looks_numeric, labels.levels)):
         stray = np.append(np.isnan(_parse(labels.levels)), False)[labels.codes]
         cause, remedy = "numbers stored as text", "Convert it with pd.to_numeric"
         if stray.any():

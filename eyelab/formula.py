@@ -83,7 +83,7 @@ class Terms:
     def of(text: str) -> "Terms":
         return _terms(_require_text(text))
 
-    @property
+    @cached_property
     def plain(self) -> list[str]:
         """The columns that appear as they are, outside any expression."""
         return [f.expr for f in self.factors if f.eval_method is Factor.EvalMethod.LOOKUP]
@@ -152,10 +152,9 @@ def _evaluating(terms: Terms) -> Iterator[None]:
         ) from None
 
 
-def _ask_formulaic(terms: Terms, frame: pd.DataFrame) -> ModelSpec:
+def _ask_formulaic(terms: Terms, frame: pd.DataFrame) -> Any:
     with _evaluating(terms):
-        matrix = terms.parsed.get_model_matrix(frame, output="numpy", na_action="ignore")
-    return matrix.model_spec
+        return terms.parsed.get_model_matrix(frame, output="numpy", na_action="ignore")
 
 
 @lru_cache(maxsize=256)
@@ -165,7 +164,7 @@ def _plain_spec(terms: Terms, levels: tuple[tuple[str, ...] | None, ...]) -> Mod
         name: [1.0] if its is None else pd.Categorical.from_codes([0], its)
         for name, its in zip(terms.plain, levels, strict=True)
     }
-    return _ask_formulaic(terms, pd.DataFrame(template))
+    return _ask_formulaic(terms, pd.DataFrame(template)).model_spec
 
 
 class Encoder:
@@ -176,13 +175,17 @@ class Encoder:
         self._is_plain = len(terms.plain) == len(terms.factors)
         self.context: dict[str, Any] = {}  # Functions that stand in for formulaic's, on new rows.
         self._fitted = columns, index
+        self._unclaimed: list[Floats] = []  # The fitted rows' matrix comes free with the spec.
         self._check_width(columns)
         if self._is_plain:
             levels = [getattr(columns[name], "levels", None) for name in terms.plain]
             names = tuple(None if its is None else tuple(map(str, its)) for its in levels)
             self.spec = _plain_spec(terms, names)
         else:
-            self.spec = _ask_formulaic(terms, self._frame(columns, len(index)))
+            built = _ask_formulaic(terms, self._frame(columns, len(index)))
+            self.spec = built.model_spec
+            with _evaluating(terms):
+                self._unclaimed.append(np.asfortranarray(built, dtype=float))
         self.names = list(self.spec.column_names)
         self._refuse_width(len(self.names))
 
@@ -224,7 +227,8 @@ class Encoder:
             return self._multiply_out(columns, len(index))
         if columns is not self._fitted[0]:
             self.require_row_by_row()
-        matrix = self._evaluate(columns, len(index))
+        ready = self._unclaimed and columns is self._fitted[0]
+        matrix = self._unclaimed.pop() if ready else self._evaluate(columns, len(index))
         if (undefined := ~np.isfinite(matrix)).any():
             column = undefined.any(axis=0).argmax()
             raise DataError(

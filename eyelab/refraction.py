@@ -1,6 +1,7 @@
 """The spherical equivalent of a refraction: sphere + cylinder / 2, in dioptres."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ def spherical_equivalent(sphere: Any, cylinder: Any = None) -> Any:
     return spheres + cylinders / 2
 
 
+@lru_cache(maxsize=1024)  # Prescriptions may all differ, but their powers are few.
 def _power(text: str | None, part: str, most: float) -> float:
     if text is None or re.fullmatch(_PLANO, text):
         return 0.0
@@ -94,7 +96,7 @@ def _prescription(text: str) -> re.Match[str]:
         text.replace("(", " ").replace(")", " ").replace("  ", " ").strip()
     )
     # With neither a sign nor an axis, 6/12 is an acuity and "1 25" a mistyped 1.25.
-    if not found or (re.match(r"[\d.,]*[1-9]", found["cylinder"] or "") and not found["axis"]):
+    if not found or (not found["axis"] and re.match(r"[\d.,]*[1-9]", found["cylinder"] or "")):
         raise DataError(
             "A refraction is a power (-2.25, plano) or a prescription (-2.00/-0.50x180, +1.00 DS). "
             "Correct the others, or make them missing."

@@ -101,10 +101,11 @@ def describe(
     counts = _COUNTS if "eye" in study.levels or time else _COUNTS | {"visit": "Observations, n"}
     lines: list[tuple[str, list[str]]] = []
     for level in study.levels:
-        lines.append((counts[level], [f"{len(study.first(level, g)):,}" for g in groups.values()]))
+        firsts = [study.first(level, group) for group in groups.values()]
+        lines.append((counts[level], [f"{len(first):,}" for first in firsts]))
         for variable in (v for v in variables if v.level == level):
             label = inert(labels[variable.name]) + variable.qualifier
-            samples = [variable.values(group) for group in groups.values()]
+            samples = list(map(variable.values, groups.values(), firsts))
             lines += _summary(variable, label, samples, variable.name in median)
 
     table = TextTable([cells for _, cells in lines], [label for label, _ in lines], list(groups))

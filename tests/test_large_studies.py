@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import eyelab as el
 from eyelab import basis
 from eyelab.arrays import stable_order
-from eyelab.models import cr2, glmm_likelihood, gls_grid, nested
+from eyelab.models import cr2, glmm, glmm_likelihood, gls_grid, nested
 
 
 def visits(n_patients, **options):
@@ -45,6 +45,15 @@ def test_two_level_quadrature_that_keeps_no_arrays(monkeypatch):
     made_again = el.mixed("I(y > 0) ~ years", data, **options)
     assert_allclose(made_again.params, kept.params, atol=1e-3 * kept.bse.min())
     assert_allclose(made_again.bse, kept.bse, rtol=1e-3)
+
+
+def test_an_sd_that_lands_near_zero_leaves_it_in_one_step():
+    saddle = glmm_likelihood.Point(
+        np.array([0.3, 2.0, -0.007]), (9, 9), 0.0, np.array([0, 0, 7.0]), np.diag([50, 40, -1e3])
+    )
+    step, gain = glmm._shortened_step(saddle)
+    assert_allclose(step, [0, 0, -glmm.LEAP])
+    assert gain > 1  # Or the rough climb would stop here.
 
 
 @pytest.mark.parametrize("correlation", ["independence", "exchangeable"])

@@ -32,7 +32,8 @@ def tidy(text: str) -> str:
 
 def plain(text: str) -> str:
     """Tidy, lower the case, and write minus signs and dashes as on a keyboard."""
-    return tidy(text).translate(_SIGNS).lower()
+    text = tidy(text)
+    return (text if text.isascii() else text.translate(_SIGNS)).lower()
 
 
 def as_text(cell: object) -> str:
