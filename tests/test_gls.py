@@ -39,7 +39,7 @@ def assert_table(table, expected):
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_mmrm(name):
     formula, data, options = CASES[name]
-    fit, expected = el.gls(formula, data, **options), R[name]
+    fit, expected = el.gls(formula, data, df="satterthwaite", **options), R[name]
     assert_table(fit.tidy(), expected["satterthwaite"])
     assert fit.llf == pytest.approx(expected["reml"], abs=1e-3)
     ml = el.gls(formula, data, reml=False, **options)
@@ -60,7 +60,8 @@ def test_irregular_times_agree_with_nlme():
 
 
 def test_means_agree_with_emmeans():
-    fit = el.gls("md ~ sex * C(visit) + age", RIGHT, time="visit", over_time="unstructured")
+    options = {"time": "visit", "over_time": "unstructured", "df": "satterthwaite"}
+    fit = el.gls("md ~ sex * C(visit) + age", RIGHT, **options)
     assert_table(fit.means("sex"), R["emmeans"])
 
 

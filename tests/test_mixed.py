@@ -246,7 +246,7 @@ VISITS = el.simulate.visits(12, n_visits=4, seed=0).assign(site=lambda d: d["pat
         (VISITS.assign(y=VISITS["patient"] ** 2), {"random": "1"}, "no residual variation"),
         (VISITS.assign(y=VISITS["years"] * 2), {"random": "1"}, "exactly"),
         (VISITS.assign(patient=range(96)), {}, "has one row"),
-        (VISITS, {"random": "1", "df": "kr"}, "Choose from 'satterthwaite'"),
+        (VISITS, {"random": "1", "df": "kr"}, "Choose from None, 'satterthwaite'"),
         (VISITS, {"random": "1", "df": "kenward-roger", "reml": False}, "needs REML"),
         (VISITS, {"random": ["years"]}, "random= takes"),
     ],

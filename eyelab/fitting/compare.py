@@ -198,7 +198,7 @@ def _two_eyes(
             name,
             "valid",
             "Estimates a variance for each eye, and their covariance.",
-            lambda: gls.fit_design(design, lay_out(design, "unstructured", None, None), True, None),
+            lambda: gls.fit_design(design, lay_out(design, "unstructured", None, None)),
         )
 
     verdict, note = "valid", "Uses robust errors, clustered by patient."

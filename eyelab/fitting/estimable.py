@@ -8,7 +8,7 @@ from ..design import Design
 from ..errors import DataError, listing
 from ..models.families import BINOMIAL, Family
 from ..models.glm import Separated, fit_glm
-from ..models.sandwich import lone_direction
+from ..models.sandwich import lone_directions
 
 
 def independence_fit(design: Design, family: Family) -> Floats:
@@ -54,7 +54,7 @@ def require_several_patients(
             root = np.asarray(np.linalg.qr(weighted, mode="r"))
         to_basis = np.linalg.inv(root) * np.sqrt(len(basis))
         basis = weighted @ to_basis
-    if (found := lone_direction(basis, design.groups.patient)) is None:
+    if (found := next(lone_directions(basis, design.groups.patient), None)) is None:
         return
     patient, direction = found[0], to_basis @ found[1]
     who = f"one patient ({listing(design.groups.patients.levels[[patient]])})"

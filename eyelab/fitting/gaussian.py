@@ -6,17 +6,19 @@ from ..design import Design
 from ..errors import DataError
 from ..inference import Inference
 from ..models.gaussian import Profile, least_squares_residual
-from ..models.small_sample import coefficient_covariance
+from ..models.small_sample import KenwardRoger, coefficient_covariance
+from ..result import Method
 from .estimable import require_error
+from .robust import NO_RATIO_TEST, Robust
 
 
 class GaussianProblem:
     """A design as the data D that the estimators take, and the way back to its own units."""
 
-    def __init__(self, design: Design, reml: bool, df: str = "satterthwaite") -> None:
+    def __init__(self, design: Design, reml: bool, df: str | None = None) -> None:
         if df == "kenward-roger" and not reml:
             raise DataError('df="kenward-roger" needs REML. Leave out reml=False.')
-        self.design, self.reml, self.df = design, reml, df
+        self.design, self.reml, self.df = design, reml, df or "satterthwaite"
         self.data, self.least_squares, self.scale = least_squares_residual(design.basis, design.y)
         require_error(design, self.scale)
 
@@ -31,11 +33,21 @@ class GaussianProblem:
             value += np.log(self.design.to_terms.diagonal()).sum()
         return float(value)
 
-    @property
-    def estimation(self) -> str:
-        return "REML" if self.reml else "ML"
-
-    def how_fitted(self, inference: Inference) -> str:
-        """The end of a methods sentence."""
+    def method(
+        self, title: str, model: str, inference: Inference, robust: Robust | None, notes: list[str]
+    ) -> Method:
+        """The fit's account of itself. `model` starts its methods sentence."""
+        rule = inference.rule
+        errors = "Kenward-Roger" if isinstance(rule, KenwardRoger) else "model-based"
         by = "restricted maximum likelihood" if self.reml else "maximum likelihood"
-        return f"fitted by {by}, with {inference.rule.name} degrees of freedom"
+        ending = robust.phrase if robust else f"{rule.name} degrees of freedom"
+        return Method(
+            f"{title} ({'REML' if self.reml else 'ML'})",
+            robust.errors if robust else errors,
+            f"{model}, fitted by {by}, with {ending}",
+            [*(robust.notes if robust else []), *notes],
+        )
+
+    def no_ratio_test(self, robust: Robust | None) -> str | None:
+        """Only ML fits can test a term by their likelihood, which is no safer than their errors."""
+        return NO_RATIO_TEST if robust and not self.reml else None

@@ -3,31 +3,22 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .. import columns as read
 from ..design import Design
 from ..errors import DataError, check_choice
-from ..inference import Inference
 from ..keywords import checked
 from ..likelihood import Likelihood
-from ..models.gaussian import Profile
+from ..models.fitted_rows import KroneckerRows
 from ..models.gls_fit import fit_gls
 from ..models.lmm import NotIdentified
 from ..models.newton import NotConverged
-from ..models.small_sample import KenwardRoger, coefficient_covariance
-from ..result import Method
 from .gaussian import GaussianProblem
 from .gls_layout import Layout, lay_out
 from .gls_result import WORDS, GlsFit, among
-
-# With fewer patients, Satterthwaite's intervals under an unstructured covariance cover under 93%.
-FEW_FOR_EYES, FEW_FOR_VISITS = 20, 30
-# By how much Kenward-Roger widens an error when Satterthwaite's intervals cover about 90%, and when
-# over unstructured visits its own cover under 93%.
-MUCH_WIDENING, MOST_WIDENING = 1.15, 1.25
-AMPLE_PATIENTS = 500  # The widening is about 1 + cells / patients, and cells are at most 24.
+from .gls_small import allowance
+from .robust import choose_errors, robust_inference
 
 
 @checked
@@ -42,6 +33,7 @@ def gls(
     over_time: str | None = None,
     reml: bool = True,
     df: str | None = None,
+    se: str | None = None,
 ) -> GlsFit:
     """Fit a linear model with correlated errors, as SAS's REPEATED statement and R's mmrm do.
 
@@ -73,8 +65,14 @@ def gls(
         The small-sample method. Kenward-Roger also widens the standard errors, since the covariance
         was estimated. The default is Satterthwaite's, as in mmrm, except where its intervals are
         too narrow: when a covariance is unstructured between the eyes of under 20 patients, or over
-        the visits of under 30, or when Kenward-Roger widens an error by over 15%. Past 25%,
-        unstructured visits are refused unless a method is named. The summary names the one used.
+        the visits of under 30, or when Kenward-Roger widens an error by over 7%. Past 25%,
+        unstructured visits are refused unless a method is named. With an unstructured covariance
+        and under 40 patients, the adjustment is doubled if one of two groups has over twice the
+        other's variance. The summary names what was used. Naming a method gives exactly that
+        method, with model-based errors.
+    se : {"model", "corrected"}, optional
+        Model-based errors, or robust (CR2) ones clustered by patient. The default is model-based
+        unless a small group varies more than the rest, or has only two or three patients.
 
     Returns
     -------
@@ -94,7 +92,7 @@ def gls(
     """
     check_choice("covariance", covariance, ["unstructured", "compound"])
     check_choice("over_time", over_time, [None, "ar1", "compound", "unstructured"])
-    check_choice("df", df, [None, "satterthwaite", "kenward-roger"])
+    se = choose_errors(se, df)
     check_choice("reml", reml, [True, False])
     if patient is None:
         raise DataError(
@@ -110,11 +108,13 @@ def gls(
         raise DataError(f"time={time!r} already labels patients or eyes. Name the visit column.")
     reader: Any = read.as_numbers if over_time == "ar1" else read.as_labels
     design = Design(formula, data, patient=patient, eye=eye, extra={"time": (time, reader)})
-    return fit_design(design, lay_out(design, covariance, time, over_time), reml, df)
+    return fit_design(design, lay_out(design, covariance, time, over_time), reml, df, se)
 
 
-def fit_design(design: Design, layout: Layout, reml: bool, df: str | None) -> GlsFit:
-    problem = GaussianProblem(design, reml, df or "satterthwaite")
+def fit_design(
+    design: Design, layout: Layout, reml: bool = True, df: str | None = None, se: str | None = None
+) -> GlsFit:
+    problem = GaussianProblem(design, reml, df)
     described = _describe(design, layout)
     try:
         profile, structure = fit_gls(
@@ -123,62 +123,41 @@ def fit_design(design: Design, layout: Layout, reml: bool, df: str | None) -> Gl
     except NotIdentified:
         raise DataError(
             f"Too many covariance parameters: the data cannot estimate {described} beside the "
-            f"fixed effects. {_remedy(layout)}"
+            f"fixed effects. {layout.remedy}"
         ) from None
     except NotConverged:
         raise DataError(
             f"The fit did not converge: {described} runs to a correlation of ±1 or a variance of "
             f"0. If {design.outcome!r} is the same in all the rows of a patient or an eye, analyse "
             f"one row for each. Otherwise there are too many covariance parameters for these "
-            f"data. {_remedy(layout)}"
+            f"data. {layout.remedy}"
         ) from None
     inference = problem.inference(profile, observed=True)
-    notes = []
-    if df is None and reml and (wider := _needed_adjustment(problem, profile, layout, inference)):
-        inference = wider
-        notes.append(
-            "The patients are few for this covariance, so Kenward-Roger's method is used. "
-            'df="satterthwaite" gives the intervals that mmrm prints.'
-        )
+    scale, notes = profile.variance * problem.scale**2, []
+    rows = KroneckerRows(design.groups.patient, layout.eyes, layout.times, structure)
+    extra = allowance(problem, profile, layout, inference, rows) if reml and not df else None
+    if robust := robust_inference(design, inference, scale, rows, se):
+        inference = robust.inference
+    if extra:
+        rule = inference.rule if robust else extra.rule
+        inference = replace(inference, covariance=inference.covariance + extra.addition, rule=rule)
+        notes.append(extra.note)
     if design.groups.sides is not None and layout.between_eyes is None:
         notes.append("No patient has two eyes, so there is no covariance between eyes.")
-    method = Method(
-        f"Generalised least squares ({problem.estimation})",
-        "Kenward-Roger" if isinstance(inference.rule, KenwardRoger) else "model-based",
-        f"a marginal linear model with {described}, {problem.how_fitted(inference)}",
-        notes,
-    )
+    model = f"a marginal linear model with {described}"
+    method = problem.method("Generalised least squares", model, inference, robust, notes)
+    if extra and (robust or extra.doubled):
+        method = replace(method, phrase=f"{method.phrase}; the errors include {extra.words}")
     likelihood = Likelihood(
         problem.log_likelihood(profile),
         len(design.names) + len(structure.theta) + 1,
         "generalised least squares",
         _tags(design, layout),
         restricted=reml,
+        no_ratio_test=problem.no_ratio_test(robust),
     )
-    fitted = structure.of_eyes, structure.of_times, profile.variance * problem.scale**2
+    fitted = structure.of_eyes, structure.of_times, scale
     return GlsFit(design, inference, method, layout, *fitted, likelihood=likelihood)
-
-
-def _needed_adjustment(
-    problem: GaussianProblem, profile: Profile, layout: Layout, plain: Inference
-) -> Inference | None:
-    """Kenward and Roger's inference, if taking the covariance as known would mislead."""
-    n_patients = problem.design.groups.n_patients
-    if n_patients - len(plain.estimate) > AMPLE_PATIENTS:
-        return None
-    wider, rule = coefficient_covariance(profile, "kenward-roger", problem.scale, observed=True)
-    # The worst contrast, unlike the worst coefficient, does not depend on how terms are coded.
-    widening = np.sqrt(np.linalg.eigvals(np.linalg.solve(plain.covariance, wider)).real.max())
-    free_visits = layout.over_time == "unstructured"
-    if free_visits and widening > MOST_WIDENING:
-        raise DataError(
-            f"Too many covariance parameters: with {n_patients} patients, an unstructured "
-            f"covariance over {layout.time_column!r} gives intervals that are too narrow, even "
-            f'after correction. {_remedy(layout)} df="kenward-roger" fits it regardless.'
-        )
-    few = layout.between_eyes == "unstructured" and n_patients < FEW_FOR_EYES
-    few |= free_visits and n_patients < FEW_FOR_VISITS
-    return replace(plain, covariance=wider, rule=rule) if few or widening > MUCH_WIDENING else None
 
 
 def _describe(design: Design, layout: Layout) -> str:
@@ -188,12 +167,6 @@ def _describe(design: Design, layout: Layout) -> str:
     if layout.over_time:
         parts.append(f"{WORDS[layout.over_time]} over {layout.time_column}")
     return f"a covariance that is {' and '.join(parts)}"
-
-
-def _remedy(layout: Layout) -> str:
-    simpler = ['covariance="compound"'] if layout.between_eyes == "unstructured" else []
-    simpler += ['over_time="ar1"'] if layout.over_time == "unstructured" else []
-    return f"Use {' or '.join([*simpler, 'el.mixed'])}, remove terms, or add patients."
 
 
 def _tags(design: Design, layout: Layout) -> frozenset[str]:

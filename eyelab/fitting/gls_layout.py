@@ -34,6 +34,13 @@ class Layout:
     visits: Labels | None = None
     step: float = 1.0  # The time that AR(1) counts as a lag of one.
 
+    @property
+    def remedy(self) -> str:
+        """What to do when the covariance has too many parameters."""
+        simpler = ['covariance="compound"'] if self.between_eyes == "unstructured" else []
+        simpler += ['over_time="ar1"'] if self.over_time == "unstructured" else []
+        return f"Use {' or '.join([*simpler, 'el.mixed'])}, remove terms, or add patients."
+
 
 def lay_out(design: Design, covariance: str, time: str | None, over_time: str | None) -> Layout:
     """Check the rows against the covariance that was asked for."""

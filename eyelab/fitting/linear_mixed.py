@@ -16,13 +16,15 @@ from ..hypotheses import variance_table
 from ..inference import critical_value, quadratic_forms
 from ..levels import Level, Request, depth_of, identifiers, locate
 from ..likelihood import Likelihood
+from ..models.fitted_rows import NestedRows
 from ..models.lmm import Levels, NotIdentified, fit_lmm
 from ..models.nested import Posterior, Sums, Sweep
 from ..models.newton import NotConverged
 from ..new_rows import NewRows
-from ..result import Fit, Method
+from ..result import Fit
 from ..wording import boundary_note, joined
 from .gaussian import GaussianProblem
+from .robust import robust_inference
 
 MOST_EFFECTS = 6
 
@@ -69,7 +71,8 @@ def fit_linear_mixed(
     eye: str | None,
     request: Request,
     reml: bool,
-    df: str,
+    df: str | None,
+    se: str | None,
 ) -> "LinearMixedFit":
     also = list(request.terms.values())
     design = Design(formula, data, patient=patient, eye=eye, extra=request.extra, also=also)
@@ -93,15 +96,20 @@ def fit_linear_mixed(
             "analyse one row for each; otherwise simplify random=."
         ) from None
 
+    covariances, scale = parameters.covariances(free), profile.variance * problem.scale**2
     inference = problem.inference(profile)
+    rows = NestedRows(random.z, [level.group for level in levels], covariances)
+    if robust := robust_inference(design, inference, scale, rows, se, levels[0].name):
+        inference = robust.inference
     tags = {
         f"{level.name}: {n}" for level, own in zip(levels, random.names, strict=True) for n in own
     }
     singular = sorted(set(parameters.level[parameters.diagonal & (free == 0)]))
-    method = Method(
-        f"Linear mixed model ({problem.estimation})",
-        "model-based" if df == "satterthwaite" else "Kenward-Roger",
-        f"a linear mixed model ({_describe(levels, random)}), {problem.how_fitted(inference)}",
+    method = problem.method(
+        "Linear mixed model",
+        f"a linear mixed model ({_describe(levels, random)})",
+        inference,
+        robust,
         [boundary_note(levels[k].name, len(random.names[k])) for k in singular],
     )
     likelihood = Likelihood(
@@ -111,6 +119,7 @@ def fit_linear_mixed(
         frozenset(tags),
         n_variances=len(tags),
         restricted=reml,
+        no_ratio_test=problem.no_ratio_test(robust),
     )
     return LinearMixedFit(
         design,
@@ -119,9 +128,9 @@ def fit_linear_mixed(
         levels,
         random,
         sums,
-        parameters.covariances(free),
+        covariances,
         problem.scale * profile.to_residual,
-        profile.variance * problem.scale**2,
+        scale,
         likelihood=likelihood,
     )
 

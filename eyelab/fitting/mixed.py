@@ -10,6 +10,7 @@ from ..levels import Random, Request
 from ..ranges import check_number
 from ..result import Fit
 from .linear_mixed import fit_linear_mixed
+from .robust import choose_errors
 
 
 @checked
@@ -22,7 +23,8 @@ def mixed(
     random: Random = None,
     family: str = "gaussian",
     reml: bool = True,
-    df: str = "satterthwaite",
+    df: str | None = None,
+    se: str | None = None,
     nodes: int = 25,
     offset: Any = None,
 ) -> Fit:
@@ -45,8 +47,15 @@ def mixed(
         Binary and count outcomes take random intercepts at one or two levels.
     reml : bool
         For a continuous outcome: restricted maximum likelihood, or False for maximum likelihood.
-    df : {"satterthwaite", "kenward-roger"}
-        For a continuous outcome: the small-sample method.
+    df : {"satterthwaite", "kenward-roger"}, optional
+        For a continuous outcome: the small-sample method, by default Satterthwaite's. Naming one
+        also keeps the errors model-based.
+    se : {"model", "corrected"}, optional
+        ``"model"`` gives the model-based errors that R prints. ``"corrected"``, for a continuous
+        outcome, gives robust (CR2) errors, clustered by the outermost level. The default is
+        model-based except where that is too narrow: it is robust if a small group varies more than
+        the rest or has only two or three patients, and widened if counts are overdispersed. The
+        summary says which was used, and why.
     nodes : int
         For binary and count outcomes: the quadrature nodes to start from. More are used if they
         change the answer. 1 is the Laplace approximation.
@@ -66,16 +75,18 @@ def mixed(
     ['patient', 'residual']
     """
     check_choice("family", family, ["gaussian", "binomial", "poisson"])
-    check_choice("df", df, ["satterthwaite", "kenward-roger"])
+    errors = choose_errors(se, df)
     check_choice("reml", reml, [True, False])
     check_number("nodes", nodes, least=1, whole=True)
     request = Request(random, patient, eye)
     if family == "gaussian":
         if offset is not None:
             raise DataError("offset= is for binary and count outcomes. Subtract it from yours.")
-        return fit_linear_mixed(formula, data, patient, eye, request, reml, df)
-    if df != "satterthwaite":
+        return fit_linear_mixed(formula, data, patient, eye, request, reml, df, errors)
+    if df == "kenward-roger":
         raise DataError(f"df={df!r} is for continuous outcomes. Leave it out.")
+    if se == "corrected":
+        raise DataError(f"se={se!r} is for continuous outcomes. For robust errors use el.gee.")
     from .generalised_mixed import fit_generalised_mixed
 
-    return fit_generalised_mixed(formula, data, patient, eye, request, family, nodes, offset)
+    return fit_generalised_mixed(formula, data, patient, eye, request, family, nodes, offset, se)

@@ -19,7 +19,7 @@ def ordinary(design: Design, family: Family) -> Fit:
     """Least squares, or logistic or Poisson regression, as if the rows were independent."""
     basis, rule = design.basis, FixedDf()
     if family is GAUSSIAN:
-        problem = GaussianProblem(design, reml=False, df="satterthwaite")
+        problem = GaussianProblem(design, reml=False)
         rule = FixedDf(len(basis) - len(design.names), "residual")
         beta, weight = problem.least_squares, np.array(rule.value / len(basis) / problem.scale**2)
     else:

@@ -3,6 +3,8 @@
 The bread B is the inverse of the information, and U_i is the sum of patient i's scores.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,8 +21,8 @@ def sandwich(bread: NDArray[np.floating], scores: Floats, patient: Codes | None 
     return influence @ influence.T
 
 
-def lone_direction(basis: Floats, patient: Codes) -> tuple[int, Floats] | None:
-    """Find a patient who alone informs some direction of the coefficients, and that direction.
+def lone_directions(basis: Floats, patient: Codes) -> Iterator[tuple[int, Floats]]:
+    """Each patient who alone informs some direction of the coefficients, and that direction.
 
     The fit reproduces such a patient exactly, so the scores, and with them the sandwich, hold no
     trace of the error in that direction. `basis` is orthogonal, with mean square 1 in each column.
@@ -29,6 +31,5 @@ def lone_direction(basis: Floats, patient: Codes) -> tuple[int, Floats] | None:
     leverage = np.bincount(patient, np.einsum("nk,nk->n", basis, basis)) / len(basis)
     for suspect in np.flatnonzero(leverage > WHOLE_LEVERAGE):
         _, values, directions = np.linalg.svd(basis[patient == suspect], full_matrices=False)
-        if values[0] ** 2 / len(basis) > WHOLE_LEVERAGE:
-            return int(suspect), directions[0]
-    return None
+        for direction in directions[values**2 / len(basis) > WHOLE_LEVERAGE]:
+            yield int(suspect), direction

@@ -38,7 +38,7 @@ class Satterthwaite:
         of factors. These directions depend on the hypothesis alone: they order it by how much of
         its variance is uncertain.
         """
-        unit = _whiten(rows, self.covariance)
+        unit = whiten(rows, self.covariance)
         relative = unit @ self.slopes @ unit.T
         uncertainty = np.einsum("iab,ibc->ac", relative, np.tensordot(self.spread, relative, 1))
         df = self.df(np.linalg.eigh(uncertainty)[1].T @ unit)
@@ -59,7 +59,7 @@ class KenwardRoger(Satterthwaite):
         q = len(rows)
         if q == 1:
             return 1.0, float(self.df(rows)[0])
-        unit = _whiten(rows, self.covariance)
+        unit = whiten(rows, self.covariance)
         relative = unit @ self.slopes @ unit.T
         traces = np.einsum("iaa->i", relative)
         a1 = traces @ self.spread @ traces
@@ -79,7 +79,7 @@ class KenwardRoger(Satterthwaite):
         return float(factor), float(df)
 
 
-def _whiten(rows: Floats, covariance: Floats) -> Floats:
+def whiten(rows: Floats, covariance: Floats) -> Floats:
     """The same hypothesis, as uncorrelated rows of unit variance."""
     return np.linalg.solve(np.linalg.cholesky(rows @ covariance @ rows.T), rows)
 
