@@ -70,16 +70,17 @@ def test_bounded_degrees_of_freedom_widen_predictions_only_slightly(monkeypatch,
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_predictions_in_small_clinics_skip_only_negligible_patients(family):
+def test_small_clinics_skip_only_negligible_patients(monkeypatch, family):
     data = el.simulate.two_eyes(1100, family=family, one_eyed=0.2, seed=2)
     rng = np.random.default_rng(0)
     data = data.assign(clinic=data["patient"] % 52, z=rng.lognormal(size=len(data)))
     fit = el.gee("y ~ x + z + C(clinic)", data, family=family, correlation="exchangeable")
-    rows = fit.design.basis
-    exact = fit.inference.rule.df(rows[:300])
-    skipped = (1 / exact - 1 / fit.inference.rule.df(rows)[:300])[exact < cr2.AMPLE_DF]
-    assert 0 < skipped.max() < cr2.NEGLIGIBLE
-    assert skipped.min() > -1e-12
+    rows = np.vstack([fit.design.basis[:300], fit.inference.to_terms])
+    quick = fit.inference.rule.df(rows)
+    monkeypatch.setattr(cr2, "NEGLIGIBLE", 0)
+    exact = fit.inference.rule.df(rows)
+    assert 0 < (1 / exact - 1 / quick).max() < 1e-5
+    assert_allclose(quick, exact, rtol=1e-3)
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 255, 256, 5000])

@@ -38,7 +38,8 @@ MOST_SYMMETRIC_ROWS = 64
 MOST_QUARTIC_TERMS = 50  # The quartic form has the fourth power of this many entries.
 MOST_EXACT_ROWS = 1000  # More than any table of coefficients, so these are predictions.
 AMPLE_DF = 50  # A 95% interval on these is 2.5% wider than one on infinitely many.
-NEGLIGIBLE = 1e-5  # In 1 / df. It changes a 95% interval's width by about as much.
+NEGLIGIBLE = 1e-5  # In 1 / df, which changes a 95% interval's width by about as much.
+NEGLIGIBLE_SHARE = 1e-3  # Of 1 / df.
 CHUNK = 2**19  # Numbers in a temporary array.
 NEARLY_ONE = 1 - 1e-9  # Keeps a leverage that rounds to 1 from dividing by zero.
 
@@ -69,7 +70,7 @@ class BiasReduced:
         sizes = np.concatenate([np.full(*rows.shape) for rows in by_size])
         starts = np.append(0, sizes.cumsum())
         self._sum = sparse.csr_array((np.ones(len(z)), np.arange(len(z)), starts))
-        self._leverage = self._sum @ np.einsum("nk,nk->n", z, y)
+        self._leverage = np.minimum(self._sum @ np.einsum("nk,nk->n", z, y), NEARLY_ONE)
         spherical = not solution.working.parameters.any() and np.ptp(solution.variance) == 0
         self.blocks, first, last = [], 0, 0
         for rows in by_size:
@@ -94,18 +95,17 @@ class BiasReduced:
         length = np.linalg.norm(contrasts, axis=1, keepdims=True)
         contrasts = contrasts / np.where(length > 0, length, 1)
         k = len(self.root)
-        spread, wanted, slight = np.empty(len(rows)), np.arange(len(rows)), np.zeros(len(rows))
+        spread, wanted = np.empty(len(rows)), np.arange(len(rows))
         if len(rows) > MOST_EXACT_ROWS and k > MOST_QUARTIC_TERMS:
             # Every row would need a pass over the patients, so a bound serves where it is close.
             spread = quadratic_forms(contrasts, self._bounding_form)
             wanted = np.flatnonzero(spread > 1 / AMPLE_DF)
-            slight[wanted] = NEGLIGIBLE / (2 * spread[wanted])
         if len(rows) > k**2 and k <= MOST_QUARTIC_TERMS:
             for part in _chunks(len(rows), k**2):
                 spread[part] = self._spread_by_form(contrasts[part])
         else:
             for some in (wanted[part] for part in _chunks(len(wanted), len(self._z))):
-                spread[some] = self._spread(contrasts[some], slight[some])
+                spread[some] = self._spread(contrasts[some])
         with np.errstate(divide="ignore"):
             return 1 / np.clip(spread, 1 / self.most_df, 1)
 
@@ -135,15 +135,20 @@ class BiasReduced:
             for part in _chunks(len(block.z), n_contrasts * max(block.z.shape[1:])):
                 yield Block(block.z[part], block.y[part], block.adjusted[part])
 
-    def _spread(self, contrasts: Floats, slight: Floats) -> Floats:
+    def _spread(self, contrasts: Floats) -> Floats:
         """1 / df for some contrasts of length 1, in one pass over the patients.
 
-        The sum over pairs skips the patients whose c' F_i c / (1 - h_i) is under `slight`. That
-        loses at most twice `slight` times the bound of `_bounding_form`.
+        The sum over pairs costs k^2 a patient, so with many coefficients it skips those who cannot
+        matter. With g_i = c' F_i c / (1 - h_i), to skip all with g_i < t loses at most
+        2 t sum_i h_i g_i.
         """
         own = (self._sum @ ((self._z @ contrasts.T) * (self._y @ contrasts.T))).T.copy()
         total, weights = np.einsum("nm,nm->n", own, own), contrasts @ self._adjusted.T
-        counted = own > np.outer(slight, 1 - self._leverage)
+        counted = own > 0
+        if len(self.root) > MOST_QUARTIC_TERMS:
+            g = own / (1 - self._leverage)
+            allowed = np.minimum(NEGLIGIBLE_SHARE * total, NEGLIGIBLE)
+            counted = 2 * g * (g @ self._leverage)[:, None] > allowed[:, None]
         counts, sizes, n_rows = counted.sum(axis=1), np.diff(self._sum.indptr), len(self._z)
         for part in _chunks(len(own), len(self.root) * max(counts.max(), 1)):
             cells = np.flatnonzero(counted[part].repeat(sizes, axis=1))
@@ -160,8 +165,8 @@ class BiasReduced:
     @cached_property
     def _bounding_form(self) -> Floats:
         """1 / df is at most sum_i c' F_i c h_i / (1 - h_i), with h_i = tr(F_i) the leverage."""
-        leverage = np.minimum(self._leverage, NEARLY_ONE)
-        return (self._z.T * (leverage / (1 - leverage) @ self._sum)) @ self._y
+        odds = self._leverage / (1 - self._leverage)
+        return (self._z.T * (odds @ self._sum)) @ self._y
 
     def _spread_by_form(self, contrasts: Floats) -> Floats:
         """The same for many contrasts, at a cost that does not grow with the patients."""
@@ -201,6 +206,9 @@ def _by_series(z: Floats, y: Floats, leverage: float) -> Floats:
 
 def _by_eigenvalues(z: Floats, y: Floats) -> Floats:
     """Y (I - F)^(-1/2)."""
+    if z.shape[1] < z.shape[2]:  # F acts only within the span of the patient's few rows.
+        span = np.linalg.qr(z.mT)[0]
+        return _by_eigenvalues(z @ span, y @ span) @ span.mT
     values, vectors = np.linalg.eigh(z.mT @ y)
     inflation = 1 / np.sqrt(1 - np.minimum(values, NEARLY_ONE))
     return y @ (vectors * inflation[:, None]) @ vectors.mT

@@ -175,8 +175,9 @@ def _enough_nodes(
         ]
         return bool(np.max(changes) * n_rows / len(sample.rows.y) < AGREEMENT)
 
-    # Fewer nodes make the stricter test, and the cheaper.
-    if min(nodes) > FIRST_NODES and agrees(tuple(n - max(n // 3, 5) for n in nodes)):
+    # Fewer nodes make a stricter test, and with two levels a far cheaper one.
+    fewer = tuple(n - max(n // 3, 5) for n in nodes)
+    if len(nodes) == 2 and min(nodes) > FIRST_NODES and agrees(fewer):
         return nodes
     for level in reversed(range(len(nodes))):
         while True:
