@@ -54,7 +54,7 @@ measure <- function(fit, formula, data) {
   spent <- runs <- 0
   best <- Inf
   batch <- 1
-  while (spent < 0.3 || !is.finite(best) || (runs < 2 && spent < 2)) {
+  while (spent < 0.3 || !is.finite(best) || (runs < 6 && spent < 2.5)) {
     seconds <- sum(system.time(gcFirst = FALSE, for (k in seq_len(batch)) {
       capture.output(print(result <- fit(formula, data)))
     })[1:2])
