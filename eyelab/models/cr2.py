@@ -72,11 +72,10 @@ class BiasReduced:
         self._sum = sparse.csr_array((np.ones(len(z)), np.arange(len(z)), starts))
         self._leverage = np.minimum(self._sum @ np.einsum("nk,nk->n", z, y), NEARLY_ONE)
         spherical = not solution.working.parameters.any() and np.ptp(solution.variance) == 0
-        self.blocks, first, last = [], 0, 0
-        for rows in by_size:
+        self._shapes, last = [rows.shape for rows in by_size], 0
+        for rows, block in zip(by_size, self.blocks, strict=True):
             first, last = last, last + len(rows)
-            own, place = self._leverage[first:last], slice(starts[first], starts[last])
-            zs, ys, adjusted = (m[place].reshape(*rows.shape, -1) for m in (z, y, self._adjusted))
+            zs, ys, adjusted, own = block.z, block.y, block.adjusted, self._leverage[first:last]
             large = own > SLIGHT_LEVERAGE
             if not large.all():
                 adjusted[:] = _by_series(zs, ys, own[~large].max())
@@ -85,9 +84,16 @@ class BiasReduced:
                     adjusted[large] = _symmetric(zs[large], ys[large], rows[large], solution)
                 else:
                     adjusted[large] = _by_eigenvalues(zs[large], ys[large])
-            self.blocks.append(Block(zs, ys, adjusted))
         scores = self._sum @ (self._adjusted * solution.residual[order, None])
         self.covariance = sandwich(self.root, scores.T)
+
+    @property
+    def blocks(self) -> Iterator[Block]:
+        """Views of the rows, in the order of `blocks_by_size`."""
+        stop, whole = 0, (self._z, self._y, self._adjusted)
+        for patients, size in self._shapes:
+            start, stop = stop, stop + patients * size
+            yield Block(*(m[start:stop].reshape(patients, size, -1) for m in whole))
 
     def df(self, rows: Floats) -> Floats:
         """Satterthwaite's degrees of freedom for each row."""
