@@ -10,15 +10,15 @@ from ..arrays import Floats, Mask, group_values, unlike_group
 from ..basis import constant_within
 from ..design import Design
 from ..errors import DataError, listing
-from ..inference import Inference
+from ..inference import DfRule, Inference
 from ..levels import Level, Request
 from ..likelihood import Likelihood
 from ..models.families import BINOMIAL, FAMILIES, POISSON
 from ..models.glmm import Estimate, Unbounded, fit_glmm
-from ..models.glmm_df import BetweenWithin
+from ..models.glmm_df import BetweenWithin, Limited
 from ..models.glmm_modes import Rows
 from ..models.newton import NotConverged
-from ..models.overdispersion import overdispersion
+from ..models.overdispersion import Allowance, overdispersion
 from ..ranges import check_number
 from ..result import Method
 from ..wording import boundary_note, joined
@@ -27,8 +27,8 @@ from .generalised_mixed_fit import GeneralisedMixedFit
 
 MOST_STARTING_NODES = 200
 OVERDISPERSED = (
-    "The counts are overdispersed, so the Poisson likelihood overstates the evidence. "
-    "Test terms with anova() or contrast()."
+    "The counts may be overdispersed, and the Poisson likelihood would then overstate the "
+    'evidence. Test terms with anova() or contrast(), or refit with se="model".'
 )
 
 
@@ -83,13 +83,16 @@ def fit_generalised_mixed(
         raise DataError(_no_estimate(design, inner)) from None
 
     to_terms = np.pad(design.to_terms, [(0, 0), (0, len(levels))])
-    ratio, covariance = None, estimate.covariance
+    allowance = Allowance(estimate.covariance)
     # Laplace is asked for in order to match other programs, so its errors are left as they are.
     if model is POISSON and nodes > 1 and se != "model":
         n_within = len(design.names) - between[-1][1].shape[1]
-        ratio, covariance = overdispersion(rows, estimate, design.groups.patient, n_within)
+        allowance = overdispersion(rows, estimate, design.groups.patient, n_within)
+    ratio, covariance = allowance.ratio, allowance.covariance
     down_to_patients = 1 + [level.name for level in levels].index("patient")
-    rule = BetweenWithin.of(covariance, between[:down_to_patients])
+    rule: DfRule = BetweenWithin.of(covariance, between[:down_to_patients])
+    if allowance.limit:
+        rule = Limited(rule, allowance.limit)
     kind = f"{model.adjective} mixed model"
     likelihood = Likelihood(
         estimate.log_likelihood,
@@ -102,7 +105,7 @@ def fit_generalised_mixed(
     return GeneralisedMixedFit(
         design,
         Inference(estimate.theta, covariance, rule, to_terms),
-        _method(kind, levels, estimate, ratio),
+        _method(kind, levels, estimate, allowance),
         levels,
         estimate.nodes,
         rows,
@@ -161,7 +164,7 @@ def _no_estimate(design: Design, level: Level) -> str:
     )
 
 
-def _method(kind: str, levels: list[Level], estimate: Estimate, ratio: float | None) -> Method:
+def _method(kind: str, levels: list[Level], estimate: Estimate, allowance: Allowance) -> Method:
     nodes = " by ".join(f"{n:,}" for n in estimate.nodes)
     short, how = f"{nodes} nodes", f"adaptive Gauss-Hermite quadrature ({nodes} nodes)"
     notes = [
@@ -172,18 +175,22 @@ def _method(kind: str, levels: list[Level], estimate: Estimate, ratio: float | N
     if estimate.nodes[0] == 1:
         short, how = "Laplace", "the Laplace approximation"
         notes.append("The Laplace approximation can be badly biased. To report, leave out nodes=1.")
-    errors, allowance = "model-based", ""
-    if ratio:
-        errors, allowance = "widened for overdispersion", " and errors widened for overdispersion"
+    errors, df = "model-based", "between-within degrees of freedom"
+    if allowance.limit:
+        df += " (limited by the patients who inform a term)"
+    if ratio := allowance.ratio:
+        errors = "widened for overdispersion"
+        df += f" and errors {errors}"
         notes.append(
-            f"Counts within {_one(levels[-1])} vary {ratio:.1f} times as much as a Poisson model "
-            "allows, so the errors of terms that change there are widened to match."
+            f"Counts within {_one(levels[-1])} seem to vary {ratio:.1f} times as much as a Poisson "
+            "model expects. That may be chance, but the errors of terms that change there are "
+            'widened to allow for it. se="model" gives the model-based ones.'
         )
     each = joined([f"each {level.name}" for level in levels])
     return Method(
         f"{kind[0].upper()}{kind[1:]} ({short})",
         errors,
         f"a {kind} with a random intercept for {each}, fitted by maximum likelihood using {how}, "
-        f"with between-within degrees of freedom{allowance}",
+        f"with {df}",
         notes,
     )

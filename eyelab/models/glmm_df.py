@@ -16,7 +16,7 @@ import numpy as np
 from scipy import special
 
 from ..arrays import Floats
-from ..inference import quadratic_forms
+from ..inference import DfRule, quadratic_forms
 
 
 @dataclass(frozen=True)
@@ -55,3 +55,21 @@ class BetweenWithin:
         shares = [np.linalg.solve(whole, rows @ part @ rows.T) for part in self.parts]
         squares = [np.trace(share @ share) / len(rows) for share in shares]
         return 1.0, float(1 / (np.reciprocal(self.sizes) @ np.diff(squares, prepend=0)))
+
+
+@dataclass(frozen=True)
+class Limited:
+    """A rule whose degrees of freedom stop at those of another."""
+
+    rule: DfRule
+    limit: DfRule
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    def df(self, rows: Floats) -> Floats:
+        return np.minimum(self.rule.df(rows), self.limit.df(rows))
+
+    def joint(self, rows: Floats) -> tuple[float, float]:
+        return min(self.rule.joint(rows), self.limit.joint(rows), key=lambda found: found[1])

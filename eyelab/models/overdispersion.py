@@ -2,47 +2,99 @@
 
 Given its total, a group's counts are multinomial whatever its random effects, so that part of the
 model can be checked on its own. The score is the sum of a within-group part, with information I,
-and a between-group part, whose excess the random effects take up. If the check fails, I is
-replaced in the covariance C by the sandwich's meat M for that part: C + C (M - I) C.
+and a between-group part, whose excess the random effects take up. There are two checks: Pearson's
+statistic, and the spread of the patients' own scores, which also sees slopes that differ. If either
+fails, I is replaced in the covariance C by the bias-reduced sandwich's meat M: C + C (M - I) C.
+
+A small study cannot rule out an excess that matters, so the checks are set off easily. Even when
+they pass, the within-group part has only as many degrees of freedom as the patients who inform it:
+with h_i patient i's leverage, (sum of h_i)^2 / sum of h_i^2.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from ..arrays import Codes, Floats, group_sums
+from ..inference import DfRule
+from .cr2 import BiasReduced
+from .gee import Solution
 from .glmm import Estimate
+from .glmm_df import BetweenWithin
 from .glmm_modes import Rows
-from .sandwich import sandwich
+from .small_sample import whiten
+from .working import Independence
 
-LEAST_RATIO, LEVEL = 1.2, 0.01  # Pearson's statistic over its df, and the level of its test.
+# Stricter levels leave more Poisson counts alone, but let coverage fall under 94%.
+LEAST_RATIO, PEARSON_LEVEL, SCORE_LEVEL = 1.2, 0.05, 0.2
+MOST_LEVERAGE = 0.99  # The quadrature's error must not carry a lone patient's leverage past 1.
 
 
-def overdispersion(
-    rows: Rows, estimate: Estimate, patient: Codes, n_within: int
-) -> tuple[float | None, Floats]:
-    """How many times too variable the counts are, or None, and a covariance that allows for it.
+@dataclass(frozen=True)
+class Allowance:
+    """A covariance, a limit on its degrees of freedom, and the excess if it was widened for one."""
 
-    `n_within` counts the coefficients that vary within the innermost groups.
-    """
-    n_groups, p = len(rows.parent), rows.x.shape[1]
+    covariance: Floats
+    limit: DfRule | None = None
+    ratio: float | None = None
+
+
+def overdispersion(rows: Rows, estimate: Estimate, patient: Codes, n_within: int) -> Allowance:
+    """Check the counts. `n_within` counts the coefficients that vary within innermost groups."""
+    n_groups, p, covariance = len(rows.parent), rows.x.shape[1], estimate.covariance
     totals = rows.by_group(rows.y)
     df = int((totals[rows.group] > 0).sum() - (totals > 0).sum()) - n_within
     if n_within == 0 or df < 1:
-        return None, estimate.covariance
+        return Allowance(covariance)
     rate = np.exp(rows.split(estimate.theta)[0])
     share = rate / rows.by_group(rate)[rows.group]
     expected = share * totals[rows.group]
-    seen = expected > 0
-    statistic = float(((rows.y - expected)[seen] ** 2 / expected[seen]).sum())
-    if statistic < LEAST_RATIO * df or special.chdtrc(df, statistic) > LEVEL:
-        return None, estimate.covariance
+    root = np.sqrt(expected)
+    residual = np.divide(rows.y - expected, root, out=np.zeros(len(root)), where=root > 0)
+    z = root * (rows.x.T - group_sums(rows.x.T * share, rows.group, n_groups)[:, rows.group])
+    bread = covariance[:, :p]
+    leverage = np.bincount(patient, np.einsum("kn,kn->n", bread[:p] @ z, z))
+    if leverage.sum() < 1e-8:  # The predictors vary only in groups that have no events.
+        return Allowance(covariance)
 
-    centred = rows.x.T - group_sums(rows.x.T * share, rows.group, n_groups)[:, rows.group]
-    bread = estimate.covariance[:, :p]
-    model_based = bread @ (centred * expected) @ centred.T @ bread.T
-    robust = sandwich(bread, centred * (rows.y - expected), patient) * (df + n_within) / df
+    model_based = bread @ (z @ z.T) @ bread.T
+    n_informing = float(leverage.sum() ** 2 / (leverage @ leverage))
+    scores = group_sums(z * residual, patient)
+    pearson = float(residual @ residual / df)
+    spread = float(np.vdot(bread[:p] @ scores, scores) / leverage.sum())
+    if not (_exceeds(pearson, df, PEARSON_LEVEL) or _exceeds(spread, n_informing, SCORE_LEVEL)):
+        limit = BetweenWithin([model_based, covariance], [n_informing, len(rows.y)])
+        return Allowance(covariance, limit)
+
+    information = np.linalg.inv(bread[:p]) / MOST_LEVERAGE
+    ones, working = np.ones(len(root)), Independence(patient)
+    within = Solution(estimate.theta[:p], ones, residual, z, z, information, 1.0, working, False)
+    corrected, carry = BiasReduced(within, most_df=len(rows.y)), bread @ information
     # A term that few patients inform has a small sandwich by chance, so Pearson's ratio is a floor.
-    scaled = statistic / df * model_based
-    excess, axes = np.linalg.eigh(robust - scaled)
-    larger = scaled + (axes * np.maximum(excess, 0)) @ axes.T
-    return statistic / df, estimate.covariance - model_based + larger
+    scaled = max(pearson, 1) * model_based
+    excess, axes = np.linalg.eigh(carry @ corrected.covariance @ carry.T - scaled)
+    widened = covariance - model_based + scaled + (axes * np.maximum(excess, 0)) @ axes.T
+    return Allowance(widened, SandwichDf(corrected, widened[:p, :p]), max(pearson, spread))
+
+
+def _exceeds(ratio: float, df: float, level: float) -> bool:
+    return bool(ratio > LEAST_RATIO and special.chdtrc(df, ratio * df) < level)
+
+
+@dataclass(frozen=True)
+class SandwichDf:
+    """Bell and McCaffrey's degrees of freedom for the within-group part of `covariance`."""
+
+    corrected: BiasReduced
+    covariance: Floats  # Of the coefficients alone.
+    name: str = "Bell-McCaffrey"
+
+    def df(self, rows: Floats) -> Floats:
+        return self.corrected.df(rows[:, : len(self.covariance)])
+
+    def joint(self, rows: Floats) -> tuple[float, float]:
+        """Average over axes that do not depend on how the hypotheses are written."""
+        unit = whiten(rows[:, : len(self.covariance)], self.covariance)
+        axes = np.linalg.eigh(unit @ self.corrected.covariance @ unit.T)[1].T @ unit
+        return 1.0, float(1 / np.mean(1 / self.corrected.df(axes)))
