@@ -58,8 +58,9 @@ def compare(
         Which outcome marks the worse eye: "low" for a visual field, "high" for logMAR. Without it
         the worse and better eye are left out.
     se : {"corrected", "sandwich"}
-        The errors of the two GEEs. The plain sandwich, which SAS prints, is marked invalid with
-        fewer than 50 patients.
+        ``"sandwich"`` gives the errors that SAS prints: the plain sandwich for the two GEEs, which
+        is marked invalid with fewer than 50 patients, and model-based errors for the mixed model
+        and GLS.
     offset : str, optional
         For binary and count outcomes: a column or an expression, such as ``"np.log(years)"``.
     seed : int
@@ -95,7 +96,14 @@ def compare(
         data = data[design.kept]
         offset = offset if offset is None or isinstance(offset, str) else design.offset
     fit_mixed = partial(
-        mixed, formula, data, patient=patient, eye=eye, family=family, offset=offset
+        mixed,
+        formula,
+        data,
+        patient=patient,
+        eye=eye,
+        family=family,
+        offset=offset,
+        se=_likelihood_errors(se),
     )
 
     # What stops this fit, such as separation, stops them all, so its error is not caught.
@@ -113,6 +121,10 @@ def compare(
         *_two_eyes(design, kind, fit_mixed, se),
     ]
     return Comparison(design, kind, approaches)
+
+
+def _likelihood_errors(se: str) -> str | None:
+    return "model" if se == "sandwich" else None
 
 
 def _require_pairs(design: Design) -> None:
@@ -198,7 +210,9 @@ def _two_eyes(
             name,
             "valid",
             "Estimates a variance for each eye, and their covariance.",
-            lambda: gls.fit_design(design, lay_out(design, "unstructured", None, None)),
+            lambda: gls.fit_design(
+                design, lay_out(design, "unstructured", None, None), se=_likelihood_errors(se)
+            ),
         )
 
     verdict, note = "valid", "Uses robust errors, clustered by patient."

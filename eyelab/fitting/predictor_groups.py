@@ -14,6 +14,8 @@ from ..design import Design
 from ..formula import Terms
 from ..models.unequal_groups import Grouping
 
+MOST_GROUPS = 10  # A factor with more, such as the clinic, is adjusted for and not compared.
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -40,7 +42,8 @@ class Predictor:
 
 def predictors(design: Design) -> Iterator[Predictor]:
     for factor in design.encoder.terms.factors:
-        if (labels := _labels(design, factor)) is not None:
+        labels = _labels(design, factor)
+        if labels is not None and len(labels.levels) <= MOST_GROUPS:
             groups = Grouping(labels.codes, design.groups.patient)
             yield Predictor(design, factor.expr, labels.levels, groups)
 
@@ -51,6 +54,8 @@ def _labels(design: Design, factor: Factor) -> Labels | None:
         return values
     if values is None:
         if coding := design.encoder.spec.factor_contrasts.get(factor):
+            if len(coding.levels) > MOST_GROUPS:
+                return None
             indicators = design.encode(Terms.of(f"0 + {factor.expr}"))[1]
             return Labels(indicators.argmax(axis=1), np.array(coding.levels, object))[:]
         if factor.expr not in design.names:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Mask
+from ..arrays import Codes, Floats, Mask
 from ..design import Design
 from ..errors import DataError, check_choice, listing
 from ..inference import Inference
@@ -12,6 +12,7 @@ from ..models.fitted_rows import as_solution, robust_covariance
 from ..models.small_sample import whiten
 from ..models.unequal_groups import HARMFUL, SmallGroupDf, more_variable, sums_of_squares
 from ..models.working import Independence
+from ..wording import joined
 from .estimable import require_several_patients
 from .predictor_groups import Predictor, predictors
 
@@ -77,7 +78,9 @@ def robust_inference(
     solution, solved = as_solution(design.basis.T, beta, residual, scale, rows)
     if se == "corrected":
         require_several_patients(design, remedy='or leave out se="corrected"')
-    suspects = _suspects(uneven, sums_of_squares(solution, solved), cluster == "patient")
+    squares, by_patient = sums_of_squares(solution, solved), cluster == "patient"
+    judged = (Suspect(each, more_variable(each.groups, squares, by_patient)) for each in uneven)
+    suspects = [suspect for suspect in judged if len(suspect.groups)]
     if not (suspects or se == "corrected"):
         return None
     covariance, rule = robust_covariance(solution)
@@ -86,34 +89,40 @@ def robust_inference(
         return Robust(robust, cluster, [])
 
     def allowing_for(found: list[Suspect]) -> Inference:
-        return replace(robust, rule=SmallGroupDf(rule, solution, [each.rows for each in found]))
+        groups = [rows for suspect in found for rows in suspect.rows]
+        return replace(robust, rule=SmallGroupDf(rule, solution, groups))
 
     harmful = [s for s in suspects if _wider(allowing_for([s]), model_based, s.predictor.effects())]
-    return Robust(allowing_for(harmful), cluster, [s.words for s in harmful]) if harmful else None
+    return (
+        Robust(allowing_for(harmful), cluster, sorted(s.words for s in harmful))
+        if harmful
+        else None
+    )
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A small group that seems to vary more than the rest, or cannot show whether it does."""
+    """A predictor with small groups that vary more than the rest, or cannot show if they do."""
 
     predictor: Predictor
-    rows: Mask
-    words: str
+    varies_more: Mask
 
+    @property
+    def groups(self) -> Codes:
+        return np.flatnonzero(self.varies_more | self.predictor.groups.too_few)
 
-def _suspects(uneven: list[Predictor], squares: Floats, by_patient: bool) -> list[Suspect]:
-    suspects = []
-    for predictor in sorted(uneven, key=lambda predictor: predictor.name):
-        groups = predictor.groups
-        varies_more = more_variable(groups, squares, by_patient)
-        for k in np.flatnonzero(varies_more | groups.too_few):
-            level, size = listing(predictor.levels[[k]]), int(groups.patients[0][k])
-            finding = "seems to vary more than the rest"
-            if not varies_more[k]:
-                finding = "is too small to show how much it varies"
-            words = f"The group where {predictor.name!r} is {level} ({size:,} patients) {finding}."
-            suspects.append(Suspect(predictor, groups.codes == k, words))
-    return suspects
+    @property
+    def rows(self) -> list[Mask]:
+        return [self.predictor.groups.codes == group for group in self.groups]
+
+    @property
+    def words(self) -> str:
+        predictor, seen = self.predictor, self.varies_more.any()
+        named = np.flatnonzero(self.varies_more) if seen else self.groups
+        sizes = joined([f"{size:,}" for size in predictor.groups.patients[0][named]])
+        levels = joined([listing(predictor.levels[[group]]) for group in named])
+        finding = "seem to vary more than the rest" if seen else "are too few to show their spread"
+        return f"The {sizes} patients with {predictor.name} = {levels} {finding}."
 
 
 def _wider(robust: Inference, model_based: Inference, rows: Floats) -> bool:

@@ -56,11 +56,19 @@ def mixed():
 def gls():
     test = cases("gls")
     for name, (formula, data, options) in test.CASES.items():
-        fit, r = el.gls(formula, data, **options), test.R[name]
+        fit, r = el.gls(formula, data, df="satterthwaite", **options), test.R[name]
         found = gaps(fit.tidy(), *np.transpose(r["satterthwaite"]), (fit.llf, r["reml"]))
         yield "gls", "mmrm", found
         table = el.gls(formula, data, df="kenward-roger", **options).tidy()
         yield "gls, Kenward-Roger", "mmrm", gaps(table, *np.transpose(r["kenward_roger"]))
+
+
+def robust():
+    test = cases("robust")
+    for name, fit in test.CASES.items():
+        r, table = test.R[name], fit(se="corrected").tidy()
+        found = gaps(table, r["estimate"], r["std_error"], r["df"])
+        yield "mixed and gls, robust errors", "clubSandwich", found
 
 
 def gee():
@@ -129,7 +137,7 @@ def broken_stick():
 
 
 def measure():
-    topics = mixed, gls, gee, glmm, cox, joint, broken_stick
+    topics = mixed, gls, robust, gee, glmm, cox, joint, broken_stick
     rows = [{"model": m, "package": p} | found for topic in topics for m, p, found in topic()]
     groups = pd.DataFrame(rows).groupby(["model", "package"], sort=False)
     return groups.size().to_frame("fits").join(groups.max())
