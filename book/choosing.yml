@@ -92,7 +92,7 @@ answers:
         answers:
           A sound default, with each patient's own level:
             model: Linear mixed model
-            note: A random intercept for each patient. Patients with only one eye stay in. If a small group may vary more than the rest, its intervals are too narrow at any study size, so use GEE.
+            note: A random intercept for each patient. Patients with only one eye stay in. If a small group varies more than the rest, it turns to robust errors and says so.
             chapter: 05_mixed_models
             call: |
               el.mixed("iop ~ sbp + sex", el.load("wesdr"))
@@ -104,7 +104,7 @@ answers:
               el.gls("refraction ~ cnv", el.load("cnv_refraction"), eye="role")
           No reliance on a model of the correlation:
             model: Linear GEE
-            note: Its robust errors are corrected for small samples. Unlike the mixed model and GLS, it allows a small group to vary more than the rest.
+            note: Its robust errors are corrected for small samples. They hold whatever the pattern of variances, as when the scatter grows with age.
             chapter: 06_marginal_models
             call: |
               el.gee("field ~ age + hypertension", el.load("glaucoma_fields"))

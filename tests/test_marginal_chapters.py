@@ -16,7 +16,8 @@ CALLS = {
     "unstructured": lambda: el.gls(*CNV, eye="role"),
     "compound": lambda: el.gls(*CNV, eye="role", covariance="compound"),
     "sandwich": lambda: el.gee(*CNV, se="sandwich"),
-    "planned": lambda: el.mixed(*SMALL, df="kenward-roger"),
+    "robust": lambda: el.mixed(*SMALL, se="corrected"),
+    "adjusted": lambda: el.mixed(*SMALL, df="kenward-roger"),
     "free": lambda: el.gls(*SMALL, df="kenward-roger"),
     "corrected": lambda: el.gee(*SMALL),
 }

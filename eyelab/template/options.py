@@ -13,7 +13,7 @@ GROUPS = {
         "family": ("poisson", "gaussian, binomial or poisson (default: binomial for two values)"),
         "event": ("progressed", "for a time to an event, its column of 1 and 0, or a condition"),
         "random": ("years", "for repeated visits, the slopes that vary; 1 for none"),
-        "robust": ("yes", "use GEE for a measurement, as when groups differ in size and spread"),
+        "robust": ("yes", "use GEE for a measurement, as when its scatter grows with a predictor"),
         "offset": ('"np.log(years)"', "for counts, the log of the time at risk"),
         "start": ("entry", "with --event, the column in which time at risk begins"),
         "strata": ("site", "with --event, columns whose levels have their own baseline hazard"),

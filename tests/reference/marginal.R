@@ -8,7 +8,8 @@ list(
   unstructured = with_df(coef(summary(unstructured))),
   compound = with_df(coef(summary(compound))),
   sandwich = unname(as.matrix(coef(summary(sandwich))[, 1:2])),
-  planned = with_df(planned),
+  robust = cbind(robust$beta, robust$SE, robust$df),
+  adjusted = with_df(adjusted),
   free = with_df(coef(summary(free))),
   corrected = cbind(corrected$beta, corrected$SE, corrected$df)
 )
