@@ -1,15 +1,18 @@
 """What the Gaussian likelihood models share between a Design and a Fit."""
 
+from functools import partial
+
 import numpy as np
 
 from ..design import Design
 from ..errors import DataError
 from ..inference import Inference
+from ..models.fitted_rows import FittedRows
 from ..models.gaussian import Profile, least_squares_residual
 from ..models.small_sample import KenwardRoger, coefficient_covariance
 from ..result import Method
 from .estimable import require_error
-from .robust import NO_RATIO_TEST, Robust
+from .robust import NO_RATIO_TEST, Robust, robust_inference
 
 
 class GaussianProblem:
@@ -26,6 +29,18 @@ class GaussianProblem:
         covariance, rule = coefficient_covariance(profile, self.df, self.scale, observed=observed)
         estimate = self.least_squares + self.scale * profile.beta
         return Inference(estimate, covariance, rule, self.design.to_terms)
+
+    def robust(
+        self,
+        profile: Profile,
+        inference: Inference,
+        rows: FittedRows,
+        se: str | None,
+        cluster: str = "patient",
+    ) -> Robust | None:
+        """What takes the place of the model-based `inference`, if anything does."""
+        solve = partial(rows.as_solution, profile, self.scale)
+        return robust_inference(self.design, inference, solve, se, cluster)
 
     def log_likelihood(self, profile: Profile) -> float:
         value = -profile.value / 2 - profile.dof * np.log(self.scale)

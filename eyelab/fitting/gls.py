@@ -18,7 +18,7 @@ from .gaussian import GaussianProblem
 from .gls_layout import Layout, lay_out
 from .gls_result import WORDS, GlsFit, among
 from .gls_small import allowance
-from .robust import choose_errors, robust_inference
+from .robust import choose_errors
 
 
 @checked
@@ -134,9 +134,9 @@ def fit_design(
         ) from None
     inference = problem.inference(profile, observed=True)
     scale, notes = profile.variance * problem.scale**2, []
-    rows = KroneckerRows(design.groups.patient, layout.eyes, layout.times, structure)
+    rows = KroneckerRows(problem.data, design.groups.patient, layout.eyes, layout.times, structure)
     extra = allowance(problem, profile, layout, inference, rows) if reml and not df else None
-    if robust := robust_inference(design, inference, scale, rows, se):
+    if robust := problem.robust(profile, inference, rows, se):
         inference = robust.inference
     if extra:
         rule = inference.rule if robust else extra.rule

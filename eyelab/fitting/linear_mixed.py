@@ -24,7 +24,6 @@ from ..new_rows import NewRows
 from ..result import Fit
 from ..wording import boundary_note, joined
 from .gaussian import GaussianProblem
-from .robust import robust_inference
 
 MOST_EFFECTS = 6
 
@@ -78,7 +77,8 @@ def fit_linear_mixed(
     design = Design(formula, data, patient=patient, eye=eye, extra=request.extra, also=also)
     levels = request.levels(design)
     problem, random = GaussianProblem(design, reml, df), RandomColumns(design, levels)
-    sums = Sums.of(random.z.T, problem.data, [level.group for level in levels])
+    groups = [level.group for level in levels]
+    sums = Sums.of(random.z.T, problem.data, groups)
     parameters = Levels(random.loadings)
     try:
         profile, free = fit_lmm(sums, parameters, reml=reml)
@@ -96,10 +96,9 @@ def fit_linear_mixed(
             "analyse one row for each; otherwise simplify random=."
         ) from None
 
-    covariances, scale = parameters.covariances(free), profile.variance * problem.scale**2
-    inference = problem.inference(profile)
-    rows = NestedRows(random.z, [level.group for level in levels], covariances)
-    if robust := robust_inference(design, inference, scale, rows, se, levels[0].name):
+    covariances, inference = parameters.covariances(free), problem.inference(profile)
+    rows = NestedRows(problem.data, sums, random.z, groups, covariances)
+    if robust := problem.robust(profile, inference, rows, se, levels[0].name):
         inference = robust.inference
     tags = {
         f"{level.name}: {n}" for level, own in zip(levels, random.names, strict=True) for n in own
@@ -130,7 +129,7 @@ def fit_linear_mixed(
         sums,
         covariances,
         problem.scale * profile.to_residual,
-        scale,
+        profile.variance * problem.scale**2,
         likelihood=likelihood,
     )
 

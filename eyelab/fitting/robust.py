@@ -1,5 +1,6 @@
 """When a Gaussian likelihood model turns to robust errors, and how it says so."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,10 +9,10 @@ from ..arrays import Codes, Floats, Mask
 from ..design import Design
 from ..errors import DataError, check_choice, listing
 from ..inference import Inference
-from ..models.fitted_rows import as_solution, robust_covariance
+from ..models.fitted_rows import robust_covariance
+from ..models.gee import Solution
 from ..models.small_sample import whiten
 from ..models.unequal_groups import HARMFUL, SmallGroupDf, more_variable, sums_of_squares
-from ..models.working import Independence
 from ..wording import joined
 from .estimable import require_several_patients
 from .predictor_groups import Predictor, predictors
@@ -64,40 +65,35 @@ class Robust:
 def robust_inference(
     design: Design,
     model_based: Inference,
-    scale: float,
-    rows: Independence,
+    solve: Callable[[], tuple[Solution, Floats]],
     se: str | None,
-    cluster: str = "patient",
+    cluster: str,
 ) -> Robust | None:
-    """Robust errors if they were asked for, or by default if a small group would be misjudged."""
-    uneven = [] if se else [found for found in predictors(design) if found.groups.small.any()]
-    if not (uneven or se == "corrected"):
-        return None
-    beta = model_based.estimate
-    residual = design.y - design.basis @ beta
-    solution, solved = as_solution(design.basis.T, beta, residual, scale, rows)
+    """Robust errors if they were asked for, or by default if a small group would be misjudged.
+
+    `solve` is `FittedRows.as_solution`, which a study without small groups does not need.
+    """
     if se == "corrected":
         require_several_patients(design, remedy='or leave out se="corrected"')
-    squares, by_patient = sums_of_squares(solution, solved), cluster == "patient"
+        covariance, rule = robust_covariance(solve()[0])
+        return Robust(replace(model_based, covariance=covariance, rule=rule), cluster, [])
+    if se or not (uneven := [each for each in predictors(design) if each.groups.small.any()]):
+        return None
+    solution, solved_residual = solve()
+    squares, by_patient = sums_of_squares(solution, solved_residual), cluster == "patient"
     judged = (Suspect(each, more_variable(each.groups, squares, by_patient)) for each in uneven)
-    suspects = [suspect for suspect in judged if len(suspect.groups)]
-    if not (suspects or se == "corrected"):
+    if not (suspects := [suspect for suspect in judged if len(suspect.groups)]):
         return None
     covariance, rule = robust_covariance(solution)
-    robust = replace(model_based, covariance=covariance, rule=rule)
-    if se == "corrected":
-        return Robust(robust, cluster, [])
 
     def allowing_for(found: list[Suspect]) -> Inference:
-        groups = [rows for suspect in found for rows in suspect.rows]
-        return replace(robust, rule=SmallGroupDf(rule, solution, groups))
+        limited = SmallGroupDf(rule, solution, [rows for each in found for rows in each.rows])
+        return replace(model_based, covariance=covariance, rule=limited)
 
     harmful = [s for s in suspects if _wider(allowing_for([s]), model_based, s.predictor.effects())]
-    return (
-        Robust(allowing_for(harmful), cluster, sorted(s.words for s in harmful))
-        if harmful
-        else None
-    )
+    if not harmful:
+        return None
+    return Robust(allowing_for(harmful), cluster, sorted(suspect.words for suspect in harmful))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import Codes, Floats, blocks_by_size
 from .cr2 import BiasReduced
+from .gaussian import Profile
 from .gee import Solution
 from .gls import BLOCK, Axis, KroneckerCovariance
 from .nested import Sums, Sweep
@@ -18,22 +19,59 @@ from .sandwich import lone_directions
 from .working import Independence
 
 
-class NestedRows(Independence):
+class FittedRows(Independence):
+    """V, and the data D = [X, y], (P, rows), that it was fitted to."""
+
+    def __init__(self, cluster: Codes, data: Floats) -> None:
+        super().__init__(cluster)
+        self.data, self.parameters = data, np.ones(1)  # Not zero, since V is not the identity.
+
+    @property
+    def solved(self) -> Floats:
+        """inv(V) D."""
+        raise NotImplementedError
+
+    def as_solution(self, profile: Profile, scale: float) -> tuple[Solution, Floats]:
+        """The fit as a root of estimating equations, and inv(V) times its residual.
+
+        `scale` is what the outcome in D was divided by.
+        """
+        solved, to_residual = self.solved, scale * profile.to_residual
+        solution = Solution(
+            beta=profile.beta,
+            variance=np.ones(len(self.patient)),
+            residual=to_residual @ self.data,
+            z=self.data[:-1],
+            weighted=solved[:-1],
+            information=profile.structure.gram[:-1, :-1],
+            scale=profile.variance * scale**2,
+            working=self,
+            bounded=False,
+        )
+        return solution, to_residual @ solved
+
+
+class NestedRows(FittedRows):
     """V = I + sum over groups of Z G_l Z', as in `nested`. `z` is (rows, q)."""
 
-    def __init__(self, z: Floats, groups: Sequence[Codes], covariances: Sequence[Floats]) -> None:
-        super().__init__(groups[0])
-        self.z, self.groups, self.covariances = z, groups, covariances
-        self.parameters = np.ravel(covariances)
+    def __init__(
+        self,
+        data: Floats,
+        sums: Sums,
+        z: Floats,
+        groups: Sequence[Codes],
+        covariances: Sequence[Floats],
+    ) -> None:
+        super().__init__(groups[0], data)
+        self.sums, self.z, self.groups, self.covariances = sums, z, groups, covariances
 
-    def solve(self, values: Floats) -> Floats:
-        """The inverse of V leaves of each column what its predicted effects do not explain."""
-        sweep = Sweep(Sums.of(self.z.T, values, self.groups), self.covariances)
-        solved = values.copy()
-        for column, effects in zip(
-            self.z.T, sweep.posteriors[-1].effects.swapaxes(0, 1), strict=True
-        ):
-            solved -= column * effects.take(self.groups[-1], axis=1)
+    @property
+    def solved(self) -> Floats:
+        """Each column, less what its predicted effects explain."""
+        effects = Sweep(self.sums, self.covariances).posteriors[-1].effects
+        solved = self.data.copy()
+        for column, of_groups in zip(solved, effects, strict=True):
+            column -= np.einsum("nq,qn->n", self.z, of_groups.take(self.groups[-1], axis=1))
         return solved
 
     def matrices(self, rows: Codes) -> Floats:
@@ -44,36 +82,26 @@ class NestedRows(Independence):
         return total
 
 
-class KroneckerRows(Independence):
+class KroneckerRows(FittedRows):
     """V = B (x) T within each patient, as in `gls`."""
 
     def __init__(
-        self, patient: Codes, eyes: Axis, times: Axis, structure: KroneckerCovariance
+        self, data: Floats, patient: Codes, eyes: Axis, times: Axis, structure: KroneckerCovariance
     ) -> None:
-        super().__init__(patient)
+        super().__init__(patient, data)
         self.axes, self.structure = (eyes, times), structure
-        self.parameters = np.ones(1)  # V is not the identity.
 
-    def solve(self, values: Floats) -> Floats:
-        solved = np.empty(values.shape[::-1])
+    @property
+    def solved(self) -> Floats:
+        solved = np.empty(self.data.shape[::-1])
         for block in blocks_by_size(self.patient):
             n_parts = min(1 + block.size * block.shape[1] // BLOCK, len(block))
             for rows in np.array_split(block, n_parts):
-                solved[rows] = np.linalg.solve(self.matrices(rows), values.T[rows])
+                solved[rows] = np.linalg.solve(self.matrices(rows), self.data.T[rows])
         return solved.T
 
     def matrices(self, rows: Codes) -> Floats:
         return self.structure.matrix(*(axis.positions[axis.code[rows]] for axis in self.axes))
-
-
-def as_solution(
-    x: Floats, beta: Floats, residual: Floats, scale: float, rows: Independence
-) -> tuple[Solution, Floats]:
-    """The fit as a root of estimating equations, and inv(V) times its residual. `x` is (p, n)."""
-    solved = rows.solve(np.vstack([x, residual]))
-    weighted, ones = solved[:-1], np.ones(len(residual))
-    solution = Solution(beta, ones, residual, x, weighted, weighted @ x.T, scale, rows, False)
-    return solution, solved[-1]
 
 
 def robust_covariance(solution: Solution) -> tuple[Floats, BiasReduced]:

@@ -20,7 +20,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Codes, Floats, Mask, group_sums, renumber
+from ..arrays import Codes, Floats, Mask, group_sums
 from ..inference import DfRule, quadratic_forms
 from .gee import Solution
 
@@ -60,10 +60,10 @@ class Grouping:
     def patients(self) -> tuple[Codes, Codes]:
         """For each group, how many patients have a row inside it, and how many outside."""
         width, n_patients = len(self.shares), int(self.patient.max()) + 1
-        pairs = renumber(self.patient * width + self.codes, n_patients * width)[1]
-        patient, group = np.divmod(pairs, width)
-        only = np.bincount(patient)[patient] == 1
-        return np.bincount(group), n_patients - np.bincount(group[only], minlength=width)
+        inside = np.zeros((width, n_patients), bool)
+        inside[self.codes, self.patient] = True
+        only_inside = inside & (inside.sum(axis=0, dtype=np.uint8) == 1)
+        return np.count_nonzero(inside, axis=1), n_patients - np.count_nonzero(only_inside, axis=1)
 
     @property
     def too_few(self) -> Mask:
@@ -73,7 +73,7 @@ class Grouping:
 
     def inside_and_outside(self, values: Floats) -> Floats:
         """Sum (k, rows) within each group, and over the other rows: (2, k, groups)."""
-        inside = group_sums(values, self.codes)
+        inside = values @ (self.codes == np.arange(len(self.shares))[:, None]).T
         return np.array([inside, inside.sum(axis=1, keepdims=True) - inside])
 
 

@@ -59,6 +59,10 @@ def mixed_models():
         yield Task("Random intercept, not printed", n, shape, make.eyes, fit, peers, printed=False)
         peers = [in_r("lmerTest", "kenward_roger", bars, 2)] * small
         yield Task("Kenward-Roger", n, shape, make.eyes, partial(fit, df="kenward-roger"), peers)
+    for n, shape, small, f in sized(200, 100_000):
+        peers, fit = [glmm(f"{f} + (1 | patient)", 1 if small else 4)], model(el.mixed, f)
+        uneven = partial(make.eyes, exposed=0.3)  # A small group has its spread checked.
+        yield Task("Random intercept, 30% exposed", n, shape, uneven, fit, peers, grows=not small)
     fit = model(el.mixed, SLOPES, random="years")
     for n, shape, small, _ in sized(300, 4000):
         peers = [mixedlm(NESTED, 2 if small else 6), glmm(NESTED, 2)]
