@@ -92,7 +92,7 @@ answers:
         answers:
           A sound default, with each patient's own level:
             model: Linear mixed model
-            note: A random intercept for each patient. Patients with only one eye stay in. If a small group varies more than the rest, it turns to robust errors and says so.
+            note: A random intercept for each patient. Patients with only one eye stay in. If the spread is unequal, it widens its intervals and says so.
             chapter: 05_mixed_models
             call: |
               el.mixed("iop ~ sbp + sex", el.load("wesdr"))
@@ -119,7 +119,7 @@ answers:
               el.mixed("md ~ years", el.load("glaucoma_cohort"), random="years")
           How does the average change?:
             model: Marginal model over eyes and visits
-            note: The standard errors depend on `over_time`, and `"unstructured"` suits a few fixed visits. With a few dozen patients, add `df="kenward-roger"`.
+            note: The standard errors depend on `over_time`, and `"unstructured"` suits a few fixed visits.
             chapter: 08_eyes_over_time
             call: |
               visits = el.load("glaucoma_cohort").query("visit <= 5")

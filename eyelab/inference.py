@@ -82,7 +82,7 @@ class Inference:
     to_terms: Floats
 
     def std_errors(self, rows: Floats) -> Floats:
-        return np.sqrt(quadratic_forms(rows, self.covariance))
+        return np.sqrt(np.maximum(quadratic_forms(rows, self.covariance), 0))
 
     def table(self, values: Floats, rows: Floats, alpha: float) -> dict[str, Floats]:
         """t tests and intervals for quantities with these values and gradients."""
@@ -92,15 +92,18 @@ class Inference:
         """Test that several independent quantities are all zero."""
         # Standardised rows keep the solve well conditioned, whatever the units.
         scale = self.std_errors(rows)
-        values, rows = values / scale, rows / scale[:, None]
-        correlation = rows @ self.covariance @ rows.T
-        if np.linalg.eigvalsh(correlation)[0] < 1e-12:
+        if scale.all():
+            values, rows = values / scale, rows / scale[:, None]
+        if np.linalg.eigvalsh(rows @ self.covariance @ rows.T)[0] < 1e-12 or not scale.all():
             raise DataError(
                 f"These {len(rows)} hypotheses repeat one another, or the patients are too few to "
                 "test them together. Test fewer."
             )
+        return self._f_test(values, rows)
+
+    def _f_test(self, values: Floats, rows: Floats) -> dict[str, float]:
         factor, df = self.rule.joint(rows)
-        f = factor * values @ np.linalg.solve(correlation, values) / len(rows)
+        f = factor * values @ np.linalg.solve(rows @ self.covariance @ rows.T, values) / len(rows)
         if np.isinf(df):
             p_value = special.chdtrc(len(rows), f * len(rows))
         else:

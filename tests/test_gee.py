@@ -1,6 +1,7 @@
 """gee against geepack, clubSandwich, emmeans, published figures and dense algebra."""
 
 from functools import partial
+from unittest import mock
 
 import helpers
 import numpy as np
@@ -180,6 +181,26 @@ def test_a_paired_design_gives_the_paired_t_test(n_patients, correlation):
     row = el.gee("y ~ eye", data, correlation=correlation).tidy().iloc[1]
     expected = [test.statistic, n_patients - 1, test.pvalue, *test.confidence_interval()]
     assert_allclose(row["statistic":], expected, rtol=1e-8)
+
+
+def test_the_allowance_for_unstructured_weights_against_refits_without_each_patient():
+    """It is twice the jackknife variance of the estimate as the correlations alone change."""
+    data = el.simulate.visits(400, n_visits=3, one_eyed=0, seed=1).query("eye == 'OD'")
+    options = {"correlation": "unstructured", "time": "visit"}
+    fit = el.gee("y ~ years + x", data, **options)
+    x, y = fit.design.x.reshape(400, 3, 3), fit.design.y.reshape(400, 3)
+    residual = fit.resid.to_numpy().reshape(400, 3)
+
+    def estimate(kept):
+        correlation = kept.T @ kept / len(kept) / np.mean(kept**2)
+        np.fill_diagonal(correlation, 1)
+        weighted = np.linalg.solve(correlation, x)
+        return np.linalg.solve(np.einsum("mtp,mtq->pq", weighted, x), np.tensordot(y, weighted))
+
+    refits = np.array([estimate(np.delete(residual, i, axis=0)) for i in range(400)])
+    with mock.patch("eyelab.fitting.gee.weights_allowance", return_value=None):
+        without = el.gee("y ~ years + x", data, **options)
+    assert_allclose(fit.bse**2 - without.bse**2, 2 * 400 * refits.var(axis=0), rtol=0.1)
 
 
 def test_ar1_for_two_eyes_against_dense_algebra():

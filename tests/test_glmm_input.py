@@ -72,6 +72,8 @@ def test_intervals_cover_when_counts_are_overdispersed_within_patients():
 
     assert "widened" not in str(analyse(study(np.random.default_rng(0), sd=0)))
     assert "widened" in str(analyse(study(np.random.default_rng(0))))
+    plain = el.mixed("y ~ x", study(np.random.default_rng(0)), family="poisson", se="model")
+    assert "widened" not in str(plain)
     found = el.simulate.run(study, analyse, {"x": 0.3}, replicates=200).summary()
     assert 0.91 < found["coverage"].item() < 0.99
 

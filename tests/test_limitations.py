@@ -38,6 +38,7 @@ STATED = {
     "Any model |": ["design:FEWEST_PATIENTS"],
     "`gee`, unstructured |": [
         "fitting.working:PATIENTS_PER_CORRELATION",
+        "fitting.working:FEWEST_PAIRS_ON_AVERAGE",
         "fitting.working:FEWEST_PAIRS",
     ],
     "`joint` |": [

@@ -24,7 +24,8 @@ CASES = {
     "correlation": ("iop ~ eye", WESDR, {}),
     "paired": ("refraction ~ cnv", el.load("cnv_refraction"), {}),
     "within": ("iop ~ I(refraction - mean_refraction) + mean_refraction", WESDR, {}),
-    "ragged": ("iop ~ refraction + C(retinopathy_grade) + sbp", RAGGED, {}),
+    # Its slopes each rest on three extreme patients, for which the default widens the errors.
+    "ragged": ("iop ~ refraction + C(retinopathy_grade) + sbp", RAGGED, {"se": "model"}),
     "flash": ("lag_ms ~ power", el.load("flash_lag"), {"random": "1"}),
     "slopes": ("md ~ years + age", COHORT, {"random": "years"}),
     "few": ("rnfl ~ years + signal_strength", FEW, {"random": INNER}),

@@ -1,4 +1,4 @@
-"""Robust errors for `mixed` and `gls`, and when the default turns to them."""
+"""Robust errors for `mixed` and `gls`, and when the default widens the model-based ones."""
 
 from functools import partial
 
@@ -35,8 +35,16 @@ def study(n_patients=60, sd=3, seed=0, generate=el.simulate.two_eyes, exposed=0.
     return data.assign(y=data["y"] * (1 + (sd - 1) * data["x"]))
 
 
-def is_robust(fit):
-    return "Standard errors: robust (CR2)" in str(fit.summary())
+def fanned(n_patients=100, growth=0.5, seed=0):
+    """No effect of a patient's `dose`, along which the SD grows."""
+    rng = np.random.default_rng(seed)
+    data = el.simulate.two_eyes(n_patients, rho=0.7, one_eyed=0.3, seed=rng)
+    dose = rng.normal(size=n_patients)[data["patient"] - 1]
+    return data.assign(dose=dose, y=data["y"] * np.exp(growth * dose))
+
+
+def is_widened(fit):
+    return "widened for unequal spread" in str(fit.summary())
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -47,14 +55,44 @@ def test_agrees_with_clubsandwich(name):
     assert_allclose(joint[["statistic", "df"]], R[name]["joint"], rtol=2e-3)
 
 
-def test_a_small_variable_group_gets_welchs_error_and_no_more_than_his_df():
-    data = study(sd=2, seed=3)
+def test_a_small_variable_group_gets_welchs_test_with_the_pooled_variance_for_the_rest():
+    data = study(sd=3, seed=3)
     means = data.groupby("patient")[["x", "y"]].mean()
-    welch = stats.ttest_ind(*(means["y"][means["x"] == x] for x in (1, 0)), equal_var=False)
+    rest, few = (means["y"][means["x"] == x] for x in (0, 1))
+    pooled = sum(len(y) * y.var(ddof=0) for y in (rest, few)) / 58
+    parts = np.array([few.var() / 9, pooled / 51])
     row = el.mixed("y ~ x", data).tidy().loc["x"]
-    assert row["statistic"] == pytest.approx(welch.statistic)
-    assert row["df"] == pytest.approx(welch.df, rel=0.1)
-    assert row["df"] < el.mixed("y ~ x", data, se="corrected").tidy().loc["x", "df"]
+    assert row["std_error"] == pytest.approx(np.sqrt(parts.sum()))
+    assert row["df"] == pytest.approx(parts.sum() ** 2 / (parts**2 / [8, 58]).sum())
+    assert row["std_error"] > np.hypot(stats.sem(rest), stats.sem(few))
+
+
+@BOTH
+def test_scatter_that_changes_with_a_predictor_gets_the_robust_slope_error(model):
+    data = fanned(200, 0.7)
+    fit, robust = model("y ~ dose", data), model("y ~ dose", data, se="corrected")
+    assert "The scatter seems to change with dose." in str(fit.summary())
+    assert robust.bse["dose"] > 1.2 * model("y ~ dose", data, se="model").bse["dose"]
+    assert robust.bse["dose"] <= fit.bse["dose"] < 1.05 * robust.bse["dose"]
+    assert is_widened(model("y ~ bs(dose, df=4)", data))
+
+
+def test_a_slope_that_rests_on_three_patients_has_few_df():
+    data = fanned(40, growth=0)
+    data["dose"] += 12 * (data["patient"] <= 3)
+    fit = el.mixed("y ~ dose", data)
+    assert "The 3 patients with the most extreme dose are too few" in str(fit.summary())
+    assert fit.tidy().loc["dose", "df"] < 5
+
+
+@pytest.mark.parametrize("seed", range(10))
+@BOTH
+def test_no_interval_is_narrower_than_the_model_based_one(model, seed):
+    data = study(45, 1.5, seed, one_eyed=0.2)
+    data["dose"] = np.random.default_rng(seed).exponential(size=len(data))
+    rows = np.random.default_rng(seed).normal(size=(5, 4))
+    fit, plain = (model("y ~ x * dose", data, se=se).contrast(rows) for se in (None, "model"))
+    assert (fit["conf_high"] > plain["conf_high"] - 1e-9).all()
 
 
 @BOTH
@@ -64,13 +102,13 @@ def test_only_the_errors_change_and_every_output_says_why(model):
     assert_allclose(fit.params, plain.params)
     assert fit.llf == plain.llf
     assert fit.bse["x"] > 1.3 * plain.bse["x"]
-    assert_allclose(fit.bse, model("y ~ x", data, se="corrected").bse)
+    assert fit.bse["x"] == pytest.approx(model("y ~ x", data, se="corrected").bse["x"], rel=0.02)
     assert "The 9 patients with x = 1 seem to vary more" in str(fit.summary())
-    assert "robust standard errors (CR2)" in fit.report("x")
+    assert "standard errors widened for unequal spread" in fit.report("x")
     row = fit.tidy().loc["x"]
     assert_allclose(fit.means("x").iloc[-1], row)
     assert fit.anova().loc["x", "p_value"] == pytest.approx(row["p_value"])
-    assert not is_robust(plain)
+    assert not is_widened(plain)
     assert_allclose(model("y ~ x", data, df="satterthwaite").tidy(), plain.tidy())
 
 
@@ -81,6 +119,7 @@ def test_only_the_errors_change_and_every_output_says_why(model):
         (partial(el.mixed, "y ~ x"), partial(study, 200, 2, one_eyed=0.3), "x"),
         (partial(el.mixed, "y ~ x"), partial(study, 100, 2, exposure="eye"), "x"),
         (partial(el.gls, "y ~ x"), partial(study, 100, 2), "x"),
+        (partial(el.mixed, "y ~ dose"), partial(fanned, 40, 0.7), "dose"),
         (
             partial(el.mixed, "y ~ years * x", random="years"),
             partial(study, 60, 2, generate=el.simulate.visits, n_visits=4),
@@ -88,7 +127,7 @@ def test_only_the_errors_change_and_every_output_says_why(model):
         ),
     ],
 )
-def test_intervals_cover_when_a_small_group_varies_more(analyse, generate, term):
+def test_intervals_cover_when_the_spread_is_unequal(analyse, generate, term):
     """Model-based intervals cover under 82% here. tests/benchmarks/calibration.py is finer."""
     found = el.simulate.run(generate, analyse, {term: 0}, replicates=300, seed=1).summary()
     assert found["refused"].item() == 0
@@ -99,27 +138,29 @@ def test_a_difference_in_the_slopes_alone_is_seen():
     data = el.simulate.visits(120, exposed=0.2, seed=2)
     extra = np.random.default_rng(0).normal(0, 0.9, 121)[data["patient"]]
     data["y"] += extra * data["x"] * data["years"]
-    assert is_robust(el.mixed("y ~ years * x", data, random="years"))
+    assert is_widened(el.mixed("y ~ years * x", data, random="years"))
 
 
 @BOTH
 def test_errors_stay_model_based_where_unequal_spread_does_no_harm(model):
-    assert not is_robust(model("y ~ x", study(exposed=0.5)))
-    assert not is_robust(model("y ~ x", study(sd=0.5)))
-    alike = [is_robust(model("y ~ x", study(200, 1, seed))) for seed in range(100)]
+    assert not is_widened(model("y ~ x", study(exposed=0.5)))
+    assert not is_widened(model("y ~ x", study(sd=0.5)))
+    alike = [is_widened(model("y ~ x", study(200, 1, seed))) for seed in range(100)]
     assert np.mean(alike) < 0.1
+    level = [is_widened(model("y ~ dose", fanned(200, 0, seed))) for seed in range(100)]
+    assert np.mean(level) < 0.1
 
 
 def test_two_patients_cannot_show_their_spread():
     fit = el.mixed("y ~ x", study(15, sd=0.8, seed=1))
-    assert "The 2 patients with x = 1 are too few to show their spread" in str(fit.summary())
-    assert fit.tidy().loc["x", "df"] < 2
+    assert "The 2 patients with x = 1 are too few to show how much they" in str(fit.summary())
+    assert fit.tidy().loc["x", "df"] == 2
 
 
 def test_a_term_of_one_patient_keeps_its_model_based_variance():
     data = study().assign(alone=lambda d: d["patient"] == d["patient"][d["x"] == 0].iloc[0])
     fit, plain = el.mixed("y ~ x + alone", data), el.mixed("y ~ x + alone", data, se="model")
-    assert is_robust(fit)
+    assert is_widened(fit)
     assert fit.bse["alone"] == pytest.approx(plain.bse["alone"], rel=0.02)
     without = el.mixed("y ~ x", data[~data["alone"]])
     assert_allclose(fit.tidy().loc["x"], without.tidy().loc["x"], rtol=1e-3)
@@ -150,16 +191,71 @@ def test_the_choice_and_the_answer_survive_recoding(model, seed):
         assert_allclose(found, expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_check_of_a_slope_survives_units_origin_and_direction(seed):
+    data = fanned(20, 0.2, seed).round({"dose": 0})  # Ties must not be broken by the row order.
+    other = data.sample(frac=1, random_state=seed).assign(dose=lambda d: 1e5 - 0.7 * d["dose"])
+    found, expected = (el.mixed("y ~ dose", d).tidy().loc["dose"] for d in (other, data))
+    assert_allclose(found[["p_value", "df"]], expected[["p_value", "df"]], rtol=1e-5)
+
+
 def test_a_factor_with_many_levels_is_not_searched_for_a_variable_one():
     data = study(300, sd=1).assign(clinic=lambda d: np.minimum(d["patient"] // 2, 100))
-    assert not is_robust(el.mixed("y ~ C(clinic)", data))
+    assert not is_widened(el.mixed("y ~ C(clinic)", data))
 
 
-def test_centres_are_the_clusters_when_they_have_a_level():
-    data = study(120).assign(site=lambda d: d["patient"] % 12)
-    fit = el.mixed("y ~ x", data, random=IN_CENTRES)
-    assert "robust (CR2), clustered by site" in str(fit.summary())
-    assert fit.tidy().loc["x", "df"] < 12
+def test_centres_neither_hide_a_variable_group_nor_cost_other_terms_their_df():
+    data = study(120, exposed=0.1).eval("site = patient % 3").eval("y = y + site")
+    fit = el.mixed("y ~ x + eye", data, random=IN_CENTRES).tidy()
+    fixed = el.mixed("y ~ x + eye + C(site)", data).tidy()
+    assert fit.loc["x", "std_error"] == pytest.approx(fixed.loc["x", "std_error"], rel=0.02)
+    assert fit.loc["eye[T.OS]", "df"] > 30
+
+
+def test_the_origin_of_time_does_not_matter_to_a_tiny_group():
+    data = study(52, 1, generate=el.simulate.visits, exposed=0.04, n_visits=4)
+    for model in (partial(el.mixed, random="1"), el.gee):
+        near, far = (model("y ~ x * years", data.eval(f"years = years + {y}")) for y in (0, 2015))
+        assert_allclose(far.tidy().loc["x:years"], near.tidy().loc["x:years"], rtol=1e-4)
+
+
+def test_tiny_levels_leave_a_joint_test_its_power():
+    data = study(88, sd=1, exposed=0.5).eval("y = y + x")
+    data["arm"] = np.where(data["patient"] <= 8, 2 + (data["patient"] - 1) // 2, data["x"])
+    fit, plain = (el.mixed("y ~ C(arm)", data, se=se) for se in (None, "model"))
+    assert is_widened(fit)
+    assert plain.anova()["p_value"].item() <= fit.anova()["p_value"].item() < 0.01
+    assert "joint test" in fit.report("C(arm)")
+
+
+def test_a_tiny_group_that_does_not_vary_keeps_the_model_based_error():
+    data = study(53, sd=0, exposed=0.06)
+    fit, plain = (el.mixed("y ~ 0 + C(x)", data, se=se) for se in (None, "model"))
+    assert fit.bse.iloc[1] == pytest.approx(plain.bse.iloc[1])
+    with pytest.raises(el.DataError, match=r"robust standard error of .* is zero"):
+        el.mixed("y ~ 0 + C(x)", data, se="corrected")
+
+
+def test_a_small_cell_of_an_interaction_is_checked():
+    data = study(120, sd=1).assign(a=lambda d: 1 * (d["patient"] <= 60))
+    data["b"] = 1 * ((data["patient"] <= 6) | (data["patient"] > 66))
+    data["y"] *= 1 + 3 * data["a"] * data["b"]
+    assert "The 6 patients with a = 1 and b = 1 seem" in str(el.mixed("y ~ a * b", data).summary())
+
+
+def test_the_average_of_eyes_is_widened_like_the_mixed_model():
+    default, as_sas = (el.compare("y ~ x", study(), se=se).fits for se in ("corrected", "sandwich"))
+    for fits in (default, as_sas):
+        assert_allclose(fits["Average of eyes"].tidy(), fits["Mixed model"].tidy(), rtol=1e-6)
+    assert default["Average of eyes"].bse["x"] > 1.3 * as_sas["Average of eyes"].bse["x"]
+
+
+def test_a_tiny_group_does_not_inflate_the_range_of_a_new_measurement():
+    data, new = study(40, sd=1, exposed=0.05), pd.DataFrame({"x": [0, 1]})
+    fit, plain = (el.mixed("y ~ x", data, se=se).predict(new) for se in (None, "model"))
+    assert fit["pred_high"][0] == pytest.approx(plain["pred_high"][0])
+    reach, mean_reach = (fit[f"{kind}_high"] - fit["estimate"] for kind in ("pred", "conf"))
+    assert mean_reach[1] < reach[1] < mean_reach[1] + reach[0]
 
 
 def test_a_likelihood_ratio_cannot_test_the_variable_group():

@@ -64,8 +64,11 @@ def test_the_fellow_eye_plot_puts_each_side_on_its_own_axis():
 def test_one_eye_a_patient_gets_least_squares():
     right = EYES.query("eye == 'OD'")
     np.testing.assert_allclose(
-        fitted(right, "IOP ~ SBP")[1].bse, smf.ols("iop ~ sbp", right).fit().bse
+        fitted(right, "IOP ~ BMI")[1].bse, smf.ols("iop ~ bmi", right).fit().bse
     )
+    # Here the scatter grows with blood pressure, and HC2 is CR2 for one row a patient.
+    robust = smf.ols("iop ~ sbp", right).fit(cov_type="HC2").bse["sbp"]
+    assert fitted(right, "IOP ~ SBP")[1].bse["sbp"] == pytest.approx(robust, rel=0.01)
 
 
 @pytest.mark.parametrize(

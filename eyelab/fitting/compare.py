@@ -11,13 +11,13 @@ from ..arrays import Codes
 from ..design import Design
 from ..errors import DataError, check_choice, counted, listing
 from ..keywords import checked
+from ..levels import Request
 from ..models.families import BINOMIAL, FAMILIES, GAUSSIAN, POISSON, Family
 from ..ranges import check_number
 from ..result import Fit
-from . import gee, gls
+from . import gee, gls, mixed
 from .comparison import Approach, Comparison
 from .gls_layout import lay_out
-from .mixed import mixed
 from .shortcuts import Pairs, ordinary, per_patient, single_eyes
 
 FEWEST_FOR_SANDWICH = 50
@@ -59,8 +59,8 @@ def compare(
         the worse and better eye are left out.
     se : {"corrected", "sandwich"}
         ``"sandwich"`` gives the errors that SAS prints: the plain sandwich for the two GEEs, which
-        is marked invalid with fewer than 50 patients, and model-based errors for the mixed model
-        and GLS.
+        is marked invalid with fewer than 50 patients, and model-based errors for the rest, even
+        where the spread is unequal.
     offset : str, optional
         For binary and count outcomes: a column or an expression, such as ``"np.log(years)"``.
     seed : int
@@ -92,19 +92,6 @@ def compare(
         raise DataError("offset= is for binary and count outcomes. Subtract it from yours.")
     design = Design(formula, data, patient=patient, eye=eye, outcome=kind.outcome, offset=offset)
     _require_pairs(design)
-    if design.n_dropped:  # So that `mixed` finds nothing more to warn of.
-        data = data[design.kept]
-        offset = offset if offset is None or isinstance(offset, str) else design.offset
-    fit_mixed = partial(
-        mixed,
-        formula,
-        data,
-        patient=patient,
-        eye=eye,
-        family=family,
-        offset=offset,
-        se=_likelihood_errors(se),
-    )
 
     # What stops this fit, such as separation, stops them all, so its error is not caught.
     naive = Approach(
@@ -116,14 +103,15 @@ def compare(
     pairs = Pairs(design, int(seed))
     approaches = [
         naive,
-        *_one_eye(pairs, kind, worse),
-        _combined(pairs, kind),
-        *_two_eyes(design, kind, fit_mixed, se),
+        *_one_eye(pairs, kind, worse, se),
+        _combined(pairs, kind, se),
+        *_two_eyes(design, kind, se),
     ]
     return Comparison(design, kind, approaches)
 
 
-def _likelihood_errors(se: str) -> str | None:
+def _model_errors(se: str) -> str | None:
+    """`se` for the approaches that are not GEEs."""
     return "model" if se == "sandwich" else None
 
 
@@ -151,8 +139,8 @@ def _attempt(name: str, verdict: str, note: str, fit: Callable[[], Fit]) -> Appr
     return Approach(name, verdict, " ".join([note, *fitted.method.notes]), fitted)
 
 
-def _one_eye(pairs: Pairs, family: Family, worse: str | None) -> Iterator[Approach]:
-    design = pairs.design
+def _one_eye(pairs: Pairs, family: Family, worse: str | None, se: str) -> Iterator[Approach]:
+    design, regress = pairs.design, partial(per_patient, family=family, se=_model_errors(se))
 
     def on(rows: Codes | None, name: str, verdict: str, note: str) -> Approach:
         if rows is None:
@@ -161,7 +149,7 @@ def _one_eye(pairs: Pairs, family: Family, worse: str | None) -> Iterator[Approa
         if constant.any():
             term = design.names[constant.argmax()]
             return Approach(name, "not applicable", f"{term!r} does not vary among these eyes.")
-        return _attempt(name, verdict, note, lambda: per_patient(design.subset(rows), family))
+        return _attempt(name, verdict, note, lambda: regress(design.subset(rows)))
 
     for name, rows in (single_eyes(design) | {"Random eye": pairs.random}).items():
         yield on(rows, name, "wasteful", "Sound, but discards the other eye.")
@@ -175,7 +163,7 @@ def _one_eye(pairs: Pairs, family: Family, worse: str | None) -> Iterator[Approa
     yield on(pairs.extreme(-sign), "Better eye", verdict, note)
 
 
-def _combined(pairs: Pairs, family: Family) -> Approach:
+def _combined(pairs: Pairs, family: Family, se: str) -> Approach:
     design = pairs.design
     name = {GAUSSIAN: "Average of eyes", BINOMIAL: "Either eye", POISSON: "Sum of eyes"}[family]
     eye_level = list(pairs.eye_level_terms)
@@ -192,12 +180,16 @@ def _combined(pairs: Pairs, family: Family) -> Approach:
             verdict, note = "wasteful", "Weights a patient with one eye like one with two."
         elif family is BINOMIAL:
             note += f" The {counted(one_eyed, 'patient')} with one eye had fewer chances to count."
-    return _attempt(name, verdict, note, lambda: per_patient(pairs.combined(family), family))
+    errors = _model_errors(se)
+    return _attempt(
+        name, verdict, note, lambda: per_patient(pairs.combined(family), family, errors)
+    )
 
 
-def _two_eyes(
-    design: Design, family: Family, fit_mixed: Callable[[], Fit], se: str
-) -> Iterator[Approach]:
+def _two_eyes(design: Design, family: Family, se: str) -> Iterator[Approach]:
+    errors = _model_errors(se)
+    request = Request(None, str(design.patient_column), design.eye_column)
+    fit_mixed = partial(mixed.fit_design, design, request, family, errors)
     yield _attempt("Mixed model", "valid", "Gives each patient a random intercept.", fit_mixed)
 
     name = "GLS, unstructured"
@@ -211,7 +203,10 @@ def _two_eyes(
             "valid",
             "Estimates a variance for each eye, and their covariance.",
             lambda: gls.fit_design(
-                design, lay_out(design, "unstructured", None, None), se=_likelihood_errors(se)
+                design,
+                lay_out(design, "unstructured", None, None),
+                df="satterthwaite" if errors else None,
+                se=errors,
             ),
         )
 

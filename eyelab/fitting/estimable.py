@@ -6,6 +6,7 @@ from ..arrays import Floats, Mask
 from ..columns import Labels, to_labels
 from ..design import Design
 from ..errors import DataError, listing
+from ..inference import quadratic_forms
 from ..models.families import BINOMIAL, Family
 from ..models.glm import Separated, fit_glm
 from ..models.sandwich import lone_directions
@@ -63,6 +64,18 @@ def require_several_patients(
         f"{who if design.patient_column else 'one row'}, so a robust standard error cannot be "
         f"found for it. Check for an extreme value, merge rare levels, remove the term, {remedy}."
     )
+
+
+def require_robust_error(design: Design, covariance: Floats, model_based: Floats) -> None:
+    """Refuse a sandwich that gives some term no error at all."""
+    terms = design.to_terms
+    vanished = quadratic_forms(terms, covariance) < 1e-11 * quadratic_forms(terms, model_based)
+    if vanished.any():
+        raise DataError(
+            f"The robust standard error of {design.names[vanished.argmax()]!r} is zero: the "
+            f"patients who inform it all agree exactly, as when {design.outcome!r} never differs "
+            "between fellow eyes. Remove the term, or describe the result without a test."
+        )
 
 
 def terms_along(design: Design, direction: Floats) -> list[str]:

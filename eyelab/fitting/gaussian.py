@@ -12,7 +12,7 @@ from ..models.gaussian import Profile, least_squares_residual
 from ..models.small_sample import KenwardRoger, coefficient_covariance
 from ..result import Method
 from .estimable import require_error
-from .robust import NO_RATIO_TEST, Robust, robust_inference
+from .robust import NO_RATIO_TEST, Robust, clustered, widened
 
 
 class GaussianProblem:
@@ -39,8 +39,12 @@ class GaussianProblem:
         cluster: str = "patient",
     ) -> Robust | None:
         """What takes the place of the model-based `inference`, if anything does."""
-        solve = partial(rows.as_solution, profile, self.scale)
-        return robust_inference(self.design, inference, solve, se, cluster)
+        to_residual, scale = self.scale * profile.to_residual, self.scale**2 * profile.variance
+        solve = partial(rows.as_solution, to_residual, scale)
+        if se == "corrected":
+            return clustered(self.design, inference, solve, cluster)
+        undo = ' se="model" gives the model-based ones.'
+        return None if se else widened(self.design, inference, solve, self.data[-1], undo)
 
     def log_likelihood(self, profile: Profile) -> float:
         value = -profile.value / 2 - profile.dof * np.log(self.scale)
@@ -53,15 +57,14 @@ class GaussianProblem:
     ) -> Method:
         """The fit's account of itself. `model` starts its methods sentence."""
         rule = inference.rule
-        errors = "Kenward-Roger" if isinstance(rule, KenwardRoger) else "model-based"
         by = "restricted maximum likelihood" if self.reml else "maximum likelihood"
-        ending = robust.phrase if robust else f"{rule.name} degrees of freedom"
-        return Method(
+        method = Method(
             f"{title} ({'REML' if self.reml else 'ML'})",
-            robust.errors if robust else errors,
-            f"{model}, fitted by {by}, with {ending}",
-            [*(robust.notes if robust else []), *notes],
+            "Kenward-Roger" if isinstance(rule, KenwardRoger) else "model-based",
+            f"{model}, fitted by {by}, with {rule.name} degrees of freedom",
+            notes,
         )
+        return robust.amend(method) if robust else method
 
     def no_ratio_test(self, robust: Robust | None) -> str | None:
         """Only ML fits can test a term by their likelihood, which is no safer than their errors."""

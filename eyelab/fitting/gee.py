@@ -9,16 +9,21 @@ from ..arrays import Floats
 from ..columns import as_labels, as_numbers
 from ..design import Design
 from ..errors import DataError, check_choice
-from ..inference import DfRule, FixedDf, Inference, quadratic_forms
+from ..inference import DfRule, FixedDf, Inference
 from ..keywords import checked
 from ..models.cr2 import BiasReduced
 from ..models.families import BINOMIAL, FAMILIES, GAUSSIAN, Family
-from ..models.gee import Solution, fit_gee
+from ..models.gee import Solution, fit_gee, weights_allowance
 from ..models.newton import NotConverged
 from ..models.sandwich import sandwich
 from ..models.working import Independence, InvalidCorrelation
 from ..result import Method
-from .estimable import independence_fit, require_error, require_several_patients
+from .estimable import (
+    independence_fit,
+    require_error,
+    require_robust_error,
+    require_several_patients,
+)
 from .gee_result import GeeFit
 from .working import working_structure
 
@@ -69,14 +74,15 @@ def gee(
         The working correlation among a patient's rows. It sets their weights; robust errors do not
         need it to be right. ``"ar1"`` is alpha to the power of the time apart, multiplied by a
         second correlation for fellow eyes. ``"unstructured"`` has a correlation for each pair of
-        eye-and-time cells, and needs three patients for each correlation; near that limit its 95%
-        intervals cover about 92%.
+        eye-and-time cells, and needs three patients for each correlation. Twelve patients must
+        have the average pair, and three the rarest.
     time : str, optional
         The column of visits or times, for ``"ar1"`` and ``"unstructured"``.
     se : {"corrected", "sandwich", "model"}
         ``"corrected"`` is the bias-reduced sandwich (CR2) with Bell-McCaffrey degrees of freedom.
         If at most 20 patients, and at most a fifth of all, have a binary or count outcome, the
-        degrees of freedom stop at one less than their number.
+        degrees of freedom stop at one less than their number. Several unstructured correlations
+        make the weights noisy, and the errors are widened to allow for that.
         ``"sandwich"`` is the plain one, with z tests, as geepack and SAS print it; it is too small
         with few patients. ``"model"`` trusts the working correlation and the estimated `scale`.
     offset : str, optional
@@ -122,7 +128,8 @@ def fit_design(
     solution = _solve(design, family, working, start)
     if se != "model" and family is not GAUSSIAN:
         require_several_patients(design, solution.variance)
-    inference = _inference(design, solution, se, most_df)
+    allowance = weights_allowance(solution) if se == "corrected" else None
+    inference = _inference(design, solution, se, most_df, allowance)
     errors, in_words = ERRORS[se]
     notes = []
     if se == "corrected" and most_df < np.inf:
@@ -131,6 +138,9 @@ def fit_design(
             f"The rarer outcome occurs in only {most_df + 1:g} patients, so the degrees of freedom "
             f"are limited to {most_df:g}."
         )
+    if allowance is not None:
+        errors += ", widened for the estimated correlations"
+        in_words += "; the errors were widened because the correlations were estimated"
     if solution.bounded:
         notes.append(
             "The usual estimate of the working correlation gave no valid fit, so each product of "
@@ -189,7 +199,9 @@ def _solve(design: Design, family: Family, working: Independence, start: Floats)
         ) from None
 
 
-def _inference(design: Design, solution: Solution, se: str, most_df: float) -> Inference:
+def _inference(
+    design: Design, solution: Solution, se: str, most_df: float, allowance: Floats | None
+) -> Inference:
     bread = solution.bread
     rule: DfRule = FixedDf()
     covariance = model_based = solution.scale * bread
@@ -197,13 +209,6 @@ def _inference(design: Design, solution: Solution, se: str, most_df: float) -> I
         covariance = sandwich(bread, solution.scores)
     elif se == "corrected":
         rule = corrected = BiasReduced(solution, most_df)
-        covariance = corrected.covariance
-    terms = design.to_terms
-    vanished = quadratic_forms(terms, covariance) < 1e-11 * quadratic_forms(terms, model_based)
-    if vanished.any():
-        raise DataError(
-            f"The robust standard error of {design.names[vanished.argmax()]!r} is zero: the "
-            f"patients who inform it all agree exactly, as when {design.outcome!r} never differs "
-            "between fellow eyes. Remove the term, or describe the result without a test."
-        )
-    return Inference(solution.beta, covariance, rule, terms)
+        covariance = corrected.covariance + (0 if allowance is None else allowance)
+    require_robust_error(design, covariance, model_based)
+    return Inference(solution.beta, covariance, rule, design.to_terms)

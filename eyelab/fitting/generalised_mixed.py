@@ -1,7 +1,6 @@
 """The mixed model for a binary or count outcome, from a design to a fit."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from ..errors import DataError, listing
 from ..inference import DfRule, Inference
 from ..levels import Level, Request
 from ..likelihood import Likelihood
-from ..models.families import BINOMIAL, FAMILIES, POISSON
+from ..models.families import BINOMIAL, POISSON, Family
 from ..models.glmm import Estimate, Unbounded, fit_glmm
 from ..models.glmm_df import BetweenWithin, Limited
 from ..models.glmm_modes import Rows
@@ -33,15 +32,7 @@ OVERDISPERSED = (
 
 
 def fit_generalised_mixed(
-    formula: str,
-    data: pd.DataFrame,
-    patient: str,
-    eye: str | None,
-    request: Request,
-    family: str,
-    nodes: int,
-    offset: Any,
-    se: str | None = None,
+    design: Design, request: Request, model: Family, nodes: int, se: str | None
 ) -> GeneralisedMixedFit:
     nodes = int(check_number("nodes", nodes, least=1, most=MOST_STARTING_NODES, whole=True))
     if any([str(term) for term in terms.parsed] != ["1"] for terms in request.terms.values()):
@@ -49,16 +40,6 @@ def fit_generalised_mixed(
             'A binary or count outcome takes random intercepts only, so write random="1". '
             "If patients or eyes change at different rates, use el.gee: its errors allow for that."
         )
-    model = FAMILIES[family]
-    design = Design(
-        formula,
-        data,
-        patient=patient,
-        eye=eye,
-        outcome=model.outcome,
-        extra=request.extra,
-        offset=offset,
-    )
     levels = request.levels(design, slopes_possible=False)
     if len(levels) > 2:
         raise DataError(

@@ -71,8 +71,8 @@ def gls(
         other's variance. The summary names what was used. Naming a method gives exactly that
         method, with model-based errors.
     se : {"model", "corrected"}, optional
-        Model-based errors, or robust (CR2) ones clustered by patient. The default is model-based
-        unless a small group varies more than the rest, or has only two or three patients.
+        Model-based errors, or robust (CR2) ones clustered by patient. The default is model-based,
+        but widened for unequal spread as in `mixed`.
 
     Returns
     -------
@@ -135,18 +135,19 @@ def fit_design(
     inference = problem.inference(profile, observed=True)
     scale, notes = profile.variance * problem.scale**2, []
     rows = KroneckerRows(problem.data, design.groups.patient, layout.eyes, layout.times, structure)
-    extra = allowance(problem, profile, layout, inference, rows) if reml and not df else None
+    extra = allowance(problem, profile, layout, inference, rows, se) if reml and not df else None
+    if extra:
+        inference = replace(inference, rule=extra.rule)
     if robust := problem.robust(profile, inference, rows, se):
         inference = robust.inference
-    if extra:
-        rule = inference.rule if robust else extra.rule
-        inference = replace(inference, covariance=inference.covariance + extra.addition, rule=rule)
+    if extra:  # Robust errors, too, take the weights as known.
+        inference = replace(inference, covariance=inference.covariance + extra.addition)
         notes.append(extra.note)
     if design.groups.sides is not None and layout.between_eyes is None:
         notes.append("No patient has two eyes, so there is no covariance between eyes.")
     model = f"a marginal linear model with {described}"
     method = problem.method("Generalised least squares", model, inference, robust, notes)
-    if extra and (robust or extra.doubled):
+    if extra and (se == "corrected" or extra.doubled):
         method = replace(method, phrase=f"{method.phrase}; the errors include {extra.words}")
     likelihood = Likelihood(
         problem.log_likelihood(profile),

@@ -16,7 +16,7 @@ from ..models.gaussian import Profile
 from ..models.small_sample import coefficient_covariance
 from .gaussian import GaussianProblem
 from .gls_layout import Layout
-from .predictor_groups import predictors
+from .predictors import Predictors
 
 # With fewer patients, Satterthwaite's intervals under an unstructured covariance cover under 93%.
 FEW_FOR_EYES, FEW_FOR_VISITS = 20, 30
@@ -57,6 +57,7 @@ def allowance(
     layout: Layout,
     plain: Inference,
     rows: KroneckerRows,
+    se: str | None,
 ) -> Allowance | None:
     """Kenward and Roger's addition, if taking the covariance as known would mislead."""
     groups = problem.design.groups
@@ -75,7 +76,9 @@ def allowance(
             f'after correction. {layout.remedy} df="kenward-roger" fits it regardless.'
         )
     doubled = (free_eyes or free_visits) and groups.n_patients < FEW_IF_UNEQUAL
-    doubled = bool(doubled and widening > SOME_WIDENING and _unequal(problem, plain, rows))
+    doubled = bool(
+        doubled and se != "model" and widening > SOME_WIDENING and _unequal(problem, plain, rows)
+    )
     few = free_eyes and groups.n_patients < FEW_FOR_EYES
     few |= free_visits and groups.n_patients < FEW_FOR_VISITS
     if not (doubled or few or widening > MUCH_WIDENING):
@@ -88,8 +91,8 @@ def _unequal(problem: GaussianProblem, plain: Inference, rows: KroneckerRows) ->
     design = problem.design
     variances = rows.matrices(np.arange(len(design.y))[:, None]).ravel()
     squares = (design.y - design.basis @ plain.estimate) ** 2 / variances
-    for predictor in predictors(design):
-        means = np.bincount(predictor.groups.codes, squares) / predictor.groups.shares
+    for division in Predictors(design).divisions():
+        means = np.bincount(division.groups.codes, squares) / division.groups.shares
         if len(means) == 2 and means.max() > UNEQUAL * means.min():
             return True
     return False

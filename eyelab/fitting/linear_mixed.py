@@ -13,7 +13,7 @@ from ..columns import Column
 from ..design import Design
 from ..errors import DataError
 from ..hypotheses import variance_table
-from ..inference import critical_value, quadratic_forms
+from ..inference import DfRule, critical_value, quadratic_forms
 from ..levels import Level, Request, depth_of, identifiers, locate
 from ..likelihood import Likelihood
 from ..models.fitted_rows import NestedRows
@@ -64,17 +64,8 @@ class RandomColumns:
 
 
 def fit_linear_mixed(
-    formula: str,
-    data: pd.DataFrame,
-    patient: str,
-    eye: str | None,
-    request: Request,
-    reml: bool,
-    df: str | None,
-    se: str | None,
+    design: Design, request: Request, reml: bool, df: str | None, se: str | None
 ) -> "LinearMixedFit":
-    also = list(request.terms.values())
-    design = Design(formula, data, patient=patient, eye=eye, extra=request.extra, also=also)
     levels = request.levels(design)
     problem, random = GaussianProblem(design, reml, df), RandomColumns(design, levels)
     groups = [level.group for level in levels]
@@ -97,8 +88,10 @@ def fit_linear_mixed(
         ) from None
 
     covariances, inference = parameters.covariances(free), problem.inference(profile)
-    rows = NestedRows(problem.data, sums, random.z, groups, covariances)
-    if robust := problem.robust(profile, inference, rows, se, levels[0].name):
+    model_rule = inference.rule
+    depth = 0 if se == "corrected" else [level.name for level in levels].index("patient")
+    rows = NestedRows(problem.data, sums, random.z, groups, covariances, depth)
+    if robust := problem.robust(profile, inference, rows, se, levels[depth].name):
         inference = robust.inference
     tags = {
         f"{level.name}: {n}" for level, own in zip(levels, random.names, strict=True) for n in own
@@ -130,6 +123,7 @@ def fit_linear_mixed(
         covariances,
         problem.scale * profile.to_residual,
         profile.variance * problem.scale**2,
+        model_rule,
         likelihood=likelihood,
     )
 
@@ -152,6 +146,7 @@ class LinearMixedFit(Fit):
     _covariances: list[Floats]
     _to_residual: Floats  # D @ this is y - X beta.
     scale: float  # The residual variance, as statsmodels names it.
+    _model_rule: DfRule  # For the variances, which are pooled even when the errors are robust.
 
     @property
     def random_covariance(self) -> dict[str, pd.DataFrame]:
@@ -213,13 +208,16 @@ class LinearMixedFit(Fit):
         DataFrame
             ``estimate``, ``std_error``, ``conf_low`` and ``conf_high`` are for the mean at that
             level. ``pred_low`` and ``pred_high`` hold one new measurement, from a new patient or
-            eye wherever the level leaves that open. The variances are taken as known.
+            eye wherever the level leaves that open. The variances are taken as known, and as the
+            same in every group.
         """
         new = NewRows(self.design, data, self._random.variables)
         depth = depth_of(self.levels, level, data)
         z = self._random.at(new.columns, new.index)
         estimate, rows = self._predictor(new.x, new.offset)
-        quantile = critical_value(self.inference.rule.df(rows), alpha)
+        quantile = of_new = critical_value(self.inference.rule.df(rows), alpha)
+        if self._model_rule is not self.inference.rule:
+            of_new = critical_value(self._model_rule.df(rows), alpha)
         variance = np.zeros(len(z))
         if depth:
             posterior = self._posteriors[depth - 1]
@@ -232,7 +230,7 @@ class LinearMixedFit(Fit):
             )
         variance += quadratic_forms(rows, self.inference.covariance)
         unknown = self.scale * (1 + sum(quadratic_forms(z, g) for g in self._covariances[depth:]))
-        std_error, reach = np.sqrt(variance), quantile * np.sqrt(variance + unknown)
+        std_error, reach = np.sqrt(variance), np.sqrt(quantile**2 * variance + of_new**2 * unknown)
         table = {
             "estimate": estimate,
             "std_error": std_error,

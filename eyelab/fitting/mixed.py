@@ -4,13 +4,17 @@ from typing import Any
 
 import pandas as pd
 
+from ..design import Design
 from ..errors import DataError, check_choice
 from ..keywords import checked
 from ..levels import Random, Request
+from ..models.families import FAMILIES, GAUSSIAN, Family
 from ..ranges import check_number
 from ..result import Fit
 from .linear_mixed import fit_linear_mixed
 from .robust import choose_errors
+
+NODES = 25
 
 
 @checked
@@ -25,7 +29,7 @@ def mixed(
     reml: bool = True,
     df: str | None = None,
     se: str | None = None,
-    nodes: int = 25,
+    nodes: int = NODES,
     offset: Any = None,
 ) -> Fit:
     """Fit a mixed model, in which the rows of one patient share random effects.
@@ -53,9 +57,9 @@ def mixed(
     se : {"model", "corrected"}, optional
         ``"model"`` gives the model-based errors that R prints. ``"corrected"``, for a continuous
         outcome, gives robust (CR2) errors, clustered by the outermost level. The default is
-        model-based except where that is too narrow: it is robust if a small group varies more than
-        the rest or has only two or three patients, and widened if counts are overdispersed. The
-        summary says which was used, and why.
+        model-based, but widened where that would be too narrow: if a small group varies more than
+        the rest, if the scatter changes with a predictor, if a term rests on two or three patients,
+        or if counts are overdispersed. The summary says when it was, and why.
     nodes : int
         For binary and count outcomes: the quadrature nodes to start from. More are used if they
         change the answer. 1 is the Laplace approximation.
@@ -74,19 +78,42 @@ def mixed(
     >>> list(fit.variance.index)
     ['patient', 'residual']
     """
-    check_choice("family", family, ["gaussian", "binomial", "poisson"])
+    check_choice("family", family, FAMILIES)
     errors = choose_errors(se, df)
     check_choice("reml", reml, [True, False])
     check_number("nodes", nodes, least=1, whole=True)
     request = Request(random, patient, eye)
-    if family == "gaussian":
-        if offset is not None:
-            raise DataError("offset= is for binary and count outcomes. Subtract it from yours.")
-        return fit_linear_mixed(formula, data, patient, eye, request, reml, df, errors)
-    if df == "kenward-roger":
+    kind = FAMILIES[family]
+    if kind is GAUSSIAN and offset is not None:
+        raise DataError("offset= is for binary and count outcomes. Subtract it from yours.")
+    if kind is not GAUSSIAN and df == "kenward-roger":
         raise DataError(f"df={df!r} is for continuous outcomes. Leave it out.")
-    if se == "corrected":
+    if kind is not GAUSSIAN and se == "corrected":
         raise DataError(f"se={se!r} is for continuous outcomes. For robust errors use el.gee.")
+    design = Design(
+        formula,
+        data,
+        patient=patient,
+        eye=eye,
+        outcome=kind.outcome,
+        extra=request.extra,
+        also=list(request.terms.values()),
+        offset=offset,
+    )
+    return fit_design(design, request, kind, errors, reml, df, nodes)
+
+
+def fit_design(
+    design: Design,
+    request: Request,
+    family: Family,
+    se: str | None,
+    reml: bool = True,
+    df: str | None = None,
+    nodes: int = NODES,
+) -> Fit:
+    if family is GAUSSIAN:
+        return fit_linear_mixed(design, request, reml, df, se)
     from .generalised_mixed import fit_generalised_mixed
 
-    return fit_generalised_mixed(formula, data, patient, eye, request, family, nodes, offset, se)
+    return fit_generalised_mixed(design, request, family, nodes, se)

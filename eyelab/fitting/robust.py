@@ -1,26 +1,40 @@
-"""When a Gaussian likelihood model turns to robust errors, and how it says so."""
+"""When a linear model's errors do not rest on one variance for all, and how it says so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
 
 import numpy as np
 
-from ..arrays import Codes, Floats, Mask
+from ..arrays import Codes, Floats
 from ..design import Design
-from ..errors import DataError, check_choice, listing
+from ..errors import DataError, check_choice
 from ..inference import Inference
-from ..models.fitted_rows import robust_covariance
+from ..models.cr2 import BiasReduced
+from ..models.fitted_rows import without_lone_directions
 from ..models.gee import Solution
-from ..models.small_sample import whiten
-from ..models.unequal_groups import HARMFUL, SmallGroupDf, more_variable, sums_of_squares
+from ..models.unequal_groups import more_variable, sums_of_squares
+from ..models.welch import widen
+from ..result import Method
 from ..wording import joined
-from .estimable import require_several_patients
-from .predictor_groups import Predictor, predictors
+from .estimable import require_robust_error, require_several_patients
+from .predictors import Predictors
 
 NO_RATIO_TEST = (
-    "The groups may not be equally variable, as a likelihood-ratio test assumes. Test terms with "
+    "The rows may not be equally variable, as a likelihood-ratio test assumes. Test terms with "
     'anova() or contrast(), or refit with se="model".'
 )
+FINDINGS = VARIABLE, TINY, CHANGING = (
+    "{} seem to vary more than the rest.",
+    "{} are too few to show how much they vary.",
+    "the scatter seems to change with {}.",
+)
+WHY_WIDER = "One variance for all could make some intervals too narrow, so they are widened."
+MOST_NAMED = 4
+
+Solve = Callable[[], tuple[Solution, Floats]]  # As `FittedRows.as_solution`.
+Suspect = tuple[str, str, Codes | slice]  # A finding, what it is about, and the patients.
 
 
 def choose_errors(se: str | None, df: str | None) -> str | None:
@@ -34,97 +48,80 @@ def choose_errors(se: str | None, df: str | None) -> str | None:
 
 @dataclass(frozen=True)
 class Robust:
-    """Robust inference, with the words for it."""
+    """What takes the place of the model-based inference, with the words for it."""
 
     inference: Inference
-    cluster: str
-    causes: list[str]  # Empty if it was asked for.
+    errors: str
+    phrase: str
+    notes: Sequence[str] = ()
 
-    @property
-    def errors(self) -> str:
-        return f"robust (CR2), clustered by {self.cluster}"
-
-    @property
-    def phrase(self) -> str:
-        return (
-            f"bias-reduced robust standard errors (CR2) clustered by {self.cluster} and "
-            "Bell-McCaffrey degrees of freedom"
-            + (", limited to allow for a small group that may vary more" if self.causes else "")
-        )
-
-    @property
-    def notes(self) -> list[str]:
-        if not self.causes:
-            return []
-        return [
-            f"{' '.join(self.causes)} One variance for all could make the intervals too narrow, "
-            'so the standard errors are robust. se="model" gives the model-based ones.'
-        ]
+    def amend(self, method: Method) -> Method:
+        phrase, notes = f"{method.phrase}{self.phrase}", [*self.notes, *method.notes]
+        return Method(method.title, self.errors, phrase, notes)
 
 
-def robust_inference(
-    design: Design,
-    model_based: Inference,
-    solve: Callable[[], tuple[Solution, Floats]],
-    se: str | None,
-    cluster: str,
+def clustered(design: Design, model_based: Inference, solve: Solve, cluster: str) -> Robust:
+    """CR2 for every term, as clubSandwich gives it."""
+    require_several_patients(design, remedy='or leave out se="corrected"')
+    whole = solve()[0]
+    solution, lone = without_lone_directions(whole, design.basis)  # One centre's own terms.
+    rule = BiasReduced(solution, most_df=solution.working.patient.max() + 1.0)
+    covariance = rule.covariance + whole.scale * lone
+    require_robust_error(design, covariance, model_based.covariance)
+    return Robust(
+        replace(model_based, covariance=covariance, rule=rule),
+        f"robust (CR2), clustered by {cluster}",
+        f" and bias-reduced robust standard errors (CR2), clustered by {cluster}",
+    )
+
+
+def widened(
+    design: Design, model_based: Inference, solve: Solve, residual: Floats, undo: str = ""
 ) -> Robust | None:
-    """Robust errors if they were asked for, or by default if a small group would be misjudged.
+    """Welch's correction, for the patients whose variance the model may understate.
 
-    `solve` is `FittedRows.as_solution`, which a study without small groups does not need.
+    `residual` is that of least squares, in any units. `undo` is added to the note.
     """
-    if se == "corrected":
-        require_several_patients(design, remedy='or leave out se="corrected"')
-        covariance, rule = robust_covariance(solve()[0])
-        return Robust(replace(model_based, covariance=covariance, rule=rule), cluster, [])
-    if se or not (uneven := [each for each in predictors(design) if each.groups.small.any()]):
+    predictors, solve = Predictors(design), cache(solve)
+    members = np.zeros(design.groups.n_patients, bool)
+    found: dict[str, list[str]] = {}
+    for finding, name, patients in chain(_groups(predictors, solve), _slopes(predictors, residual)):
+        members[patients] = True
+        found.setdefault(finding, []).append(name)
+    if not found:
         return None
-    solution, solved_residual = solve()
-    squares, by_patient = sums_of_squares(solution, solved_residual), cluster == "patient"
-    judged = (Suspect(each, more_variable(each.groups, squares, by_patient)) for each in uneven)
-    if not (suspects := [suspect for suspect in judged if len(suspect.groups)]):
-        return None
-    covariance, rule = robust_covariance(solution)
-
-    def allowing_for(found: list[Suspect]) -> Inference:
-        limited = SmallGroupDf(rule, solution, [rows for each in found for rows in each.rows])
-        return replace(model_based, covariance=covariance, rule=limited)
-
-    harmful = [s for s in suspects if _wider(allowing_for([s]), model_based, s.predictor.effects())]
-    if not harmful:
-        return None
-    return Robust(allowing_for(harmful), cluster, sorted(suspect.words for suspect in harmful))
+    said = [f.format(_listed(found[f])) for f in FINDINGS if f in found]
+    note = " ".join(sentence[0].upper() + sentence[1:] for sentence in said)
+    solution = without_lone_directions(solve()[0], design.basis)[0]
+    return Robust(
+        widen(model_based, solution, members[design.groups.patient]),
+        "model-based, widened for unequal spread",
+        " and standard errors widened for unequal spread",
+        [f"{note} {WHY_WIDER}{undo}"],
+    )
 
 
-@dataclass(frozen=True)
-class Suspect:
-    """A predictor with small groups that vary more than the rest, or cannot show if they do."""
-
-    predictor: Predictor
-    varies_more: Mask
-
-    @property
-    def groups(self) -> Codes:
-        return np.flatnonzero(self.varies_more | self.predictor.groups.too_few)
-
-    @property
-    def rows(self) -> list[Mask]:
-        return [self.predictor.groups.codes == group for group in self.groups]
-
-    @property
-    def words(self) -> str:
-        predictor, seen = self.predictor, self.varies_more.any()
-        named = np.flatnonzero(self.varies_more) if seen else self.groups
-        sizes = joined([f"{size:,}" for size in predictor.groups.patients[0][named]])
-        levels = joined([listing(predictor.levels[[group]]) for group in named])
-        finding = "seem to vary more than the rest" if seen else "are too few to show their spread"
-        return f"The {sizes} patients with {predictor.name} = {levels} {finding}."
+def _groups(predictors: Predictors, solve: Solve) -> Iterator[Suspect]:
+    if not (uneven := [each for each in predictors.divisions() if each.groups.at_risk.any()]):
+        return
+    squares = sums_of_squares(*solve())
+    for division in uneven:
+        groups = division.groups
+        for k in np.flatnonzero(more_variable(groups, squares) | groups.too_few).tolist():
+            who = f"the {groups.patients[0, k]:,} patients with {division.describe(k)}"
+            yield TINY if groups.too_few[k] else VARIABLE, who, groups.patient[groups.codes == k]
 
 
-def _wider(robust: Inference, model_based: Inference, rows: Floats) -> bool:
-    """Whether robust intervals are enough wider to matter, along any axis of these effects."""
-    unit = whiten(rows, model_based.covariance)
-    axes = np.linalg.eigh(unit @ robust.covariance @ unit.T)[1].T @ unit
-    zero = np.zeros(len(axes))
-    wide, narrow = (found.table(zero, axes, 0.05)["conf_high"] for found in (robust, model_based))
-    return bool((wide**2 > (1 + HARMFUL) * narrow**2).any())
+def _slopes(predictors: Predictors, residual: Floats) -> Iterator[Suspect]:
+    for name, measurement in predictors.measurements().items():
+        if measurement.changes_scatter(np.abs(residual)):
+            yield CHANGING, name, slice(None)
+        elif len(few := measurement.deciding_patients()) > 1:  # One has no spread to measure.
+            yield TINY, f"the {len(few)} patients with the most extreme {name}", few
+
+
+def _listed(names: list[str]) -> str:
+    names = sorted(names)
+    if len(names) > MOST_NAMED:
+        names[MOST_NAMED - 1 :] = [f"{len(names) - MOST_NAMED + 1} more like them"]
+    return joined(names)

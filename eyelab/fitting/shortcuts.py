@@ -1,6 +1,6 @@
 """The shortcuts that `compare` shows: ordinary regression on all eyes, or on one row a patient."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -8,11 +8,13 @@ from ..arrays import Codes, Floats
 from ..design import Design
 from ..inference import FixedDf, Inference
 from ..models.families import GAUSSIAN, POISSON, Family
+from ..models.fitted_rows import FittedRows
 from ..reading.names import side_of
 from ..result import Fit, Method
 from . import gee
 from .estimable import independence_fit
 from .gaussian import GaussianProblem
+from .robust import widened
 
 
 def ordinary(design: Design, family: Family) -> Fit:
@@ -27,16 +29,28 @@ def ordinary(design: Design, family: Family) -> Fit:
         weight = family.variance(family.link.mean(basis @ beta + design.offset))
     inference = Inference(beta, np.linalg.inv((basis.T * weight) @ basis), rule, design.to_terms)
     name = f"{family.adjective} regression"
-    method = Method(f"Ordinary {name}", "model-based", f"ordinary {name}, taken as independent")
+    caveat = ", taken as independent" if design.groups.rows_per_patient.max() > 1 else ""
+    method = Method(f"Ordinary {name}", "model-based", f"ordinary {name}{caveat}")
     return Fit(design, inference, method, link=family.link)
 
 
-def per_patient(design: Design, family: Family) -> Fit:
-    """A sound analysis of one row a patient."""
+def per_patient(design: Design, family: Family, se: str | None = None) -> Fit:
+    """A sound analysis of one row a patient. `se` is None, or "model" as in `mixed`."""
     if family is not POISSON:
-        return ordinary(design, family)
+        fit = ordinary(design, family)
+        return _allowing_for_spread(fit) if family is GAUSSIAN and se is None else fit
     # Whatever makes fellow eyes' counts alike also spreads patients' more than Poisson allows.
     return gee.fit_design(design, family, "independence", None, "corrected")
+
+
+def _allowing_for_spread(fit: Fit) -> Fit:
+    design, residual = fit.design, fit.resid.to_numpy()
+    rows = FittedRows(design.groups.patient, np.vstack([design.basis.T, residual]))
+    scale = residual @ residual / (len(residual) - len(design.names))
+    solve = partial(rows.as_solution, np.eye(len(rows.data))[-1], scale)
+    if (robust := widened(design, fit.inference, solve, residual)) is None:
+        return fit
+    return Fit(design, robust.inference, robust.amend(fit.method))
 
 
 def _rank_rows(design: Design) -> Codes:

@@ -11,8 +11,8 @@ from ..grouping import MOST_CELLS
 from ..models.working import Autoregressive, Exchangeable, Independence, Unstructured
 
 MOST_AR1_ROWS = 200
-FEWEST_PAIRS = 3
-PATIENTS_PER_CORRELATION = 3  # With fewer, the noisy weights make robust errors too small.
+# With fewer patients than these, the weights are too noisy for robust errors to allow for.
+PATIENTS_PER_CORRELATION, FEWEST_PAIRS, FEWEST_PAIRS_ON_AVERAGE = 3, 3, 12
 SIMPLER = 'Use correlation="independence" or "exchangeable": the robust errors hold with either.'
 
 
@@ -72,12 +72,14 @@ def _unstructured(design: Design, cell: Codes) -> Unstructured:
         )
     working = Unstructured(design.groups.patient, cell)
     n_parameters, fewest = len(working.counts), int(working.counts.min())
-    needed = PATIENTS_PER_CORRELATION * n_parameters
-    if n_patients < needed or (n_parameters > 1 and fewest < FEWEST_PAIRS):
+    needed, average = PATIENTS_PER_CORRELATION * n_parameters, int(working.counts.mean())
+    thin = fewest < FEWEST_PAIRS or average < FEWEST_PAIRS_ON_AVERAGE
+    if n_patients < needed or (n_parameters > 1 and thin):
         raise DataError(
             f"Too many parameters: {n_parameters} unstructured correlations need {needed} "
-            f"patients, and {FEWEST_PAIRS} with each pair of visits. These data have "
-            f"{n_patients:,}, and {fewest:,} with the rarest pair. {SIMPLER}"
+            f"patients, with {FEWEST_PAIRS_ON_AVERAGE} for the average pair of visits and "
+            f"{FEWEST_PAIRS} for the rarest. These data have {n_patients:,}, {average:,} and "
+            f"{fewest:,}. {SIMPLER}"
         )
     return working
 

@@ -1,7 +1,7 @@
 """A fitted Gaussian model's V row by row, for errors that do not take it to be right.
 
 The likelihood needs only sums over patients. A sandwich needs each row's share of them, so here V
-plays the part of a GEE's working correlation. Clusters are the outermost groups.
+plays the part of a GEE's working correlation.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Codes, Floats, blocks_by_size
-from .cr2 import BiasReduced
-from .gaussian import Profile
 from .gee import Solution
 from .gls import BLOCK, Axis, KroneckerCovariance
 from .nested import Sums, Sweep
@@ -26,25 +24,24 @@ class FittedRows(Independence):
         super().__init__(cluster)
         self.data, self.parameters = data, np.ones(1)  # Not zero, since V is not the identity.
 
-    @property
-    def solved(self) -> Floats:
-        """inv(V) D."""
-        raise NotImplementedError
+    def solved(self) -> tuple[Floats, Floats]:
+        """D, less any effects that clusters share, and inv(V) D. Here V is the identity."""
+        return self.data, self.data
 
-    def as_solution(self, profile: Profile, scale: float) -> tuple[Solution, Floats]:
+    def as_solution(self, to_residual: Floats, scale: float) -> tuple[Solution, Floats]:
         """The fit as a root of estimating equations, and inv(V) times its residual.
 
-        `scale` is what the outcome in D was divided by.
+        ``to_residual @ D`` is that residual, and `scale` is sigma^2, in the outcome's units.
         """
-        solved, to_residual = self.solved, scale * profile.to_residual
+        data, solved = self.solved()
         solution = Solution(
-            beta=profile.beta,
+            beta=np.zeros(len(data) - 1),  # Of the residual.
             variance=np.ones(len(self.patient)),
-            residual=to_residual @ self.data,
-            z=self.data[:-1],
+            residual=to_residual @ data,
+            z=data[:-1],
             weighted=solved[:-1],
-            information=profile.structure.gram[:-1, :-1],
-            scale=profile.variance * scale**2,
+            information=self.data[:-1] @ solved[:-1].T,
+            scale=scale,
             working=self,
             bounded=False,
         )
@@ -52,7 +49,10 @@ class FittedRows(Independence):
 
 
 class NestedRows(FittedRows):
-    """V = I + sum over groups of Z G_l Z', as in `nested`. `z` is (rows, q)."""
+    """V = I + sum over groups of Z G_l Z', as in `nested`. `z` is (rows, q).
+
+    The clusters are the groups of the level at `depth`.
+    """
 
     def __init__(
         self,
@@ -61,18 +61,22 @@ class NestedRows(FittedRows):
         z: Floats,
         groups: Sequence[Codes],
         covariances: Sequence[Floats],
+        depth: int,
     ) -> None:
-        super().__init__(groups[0], data)
+        super().__init__(groups[depth], data)
+        self.depth = depth
         self.sums, self.z, self.groups, self.covariances = sums, z, groups, covariances
 
-    @property
-    def solved(self) -> Floats:
-        """Each column, less what its predicted effects explain."""
-        effects = Sweep(self.sums, self.covariances).posteriors[-1].effects
-        solved = self.data.copy()
-        for column, of_groups in zip(solved, effects, strict=True):
-            column -= np.einsum("nq,qn->n", self.z, of_groups.take(self.groups[-1], axis=1))
-        return solved
+    def solved(self) -> tuple[Floats, Floats]:
+        posteriors = Sweep(self.sums, self.covariances).posteriors
+
+        def less_effects(level: int) -> Floats:
+            left = self.data.copy()
+            for column, effects in zip(left, posteriors[level].effects, strict=True):
+                column -= np.einsum("nq,qn->n", self.z, effects.take(self.groups[level], axis=1))
+            return left
+
+        return less_effects(self.depth - 1) if self.depth else self.data, less_effects(-1)
 
     def matrices(self, rows: Codes) -> Floats:
         z, total = self.z[rows], np.eye(rows.shape[1])
@@ -91,31 +95,28 @@ class KroneckerRows(FittedRows):
         super().__init__(patient, data)
         self.axes, self.structure = (eyes, times), structure
 
-    @property
-    def solved(self) -> Floats:
+    def solved(self) -> tuple[Floats, Floats]:
         solved = np.empty(self.data.shape[::-1])
         for block in blocks_by_size(self.patient):
             n_parts = min(1 + block.size * block.shape[1] // BLOCK, len(block))
             for rows in np.array_split(block, n_parts):
                 solved[rows] = np.linalg.solve(self.matrices(rows), self.data.T[rows])
-        return solved.T
+        return self.data, solved.T
 
     def matrices(self, rows: Codes) -> Floats:
         return self.structure.matrix(*(axis.positions[axis.code[rows]] for axis in self.axes))
 
 
-def robust_covariance(solution: Solution) -> tuple[Floats, BiasReduced]:
-    """CR2, and its rule for degrees of freedom.
+def without_lone_directions(solution: Solution, basis: Floats) -> tuple[Solution, Floats]:
+    """Take out the directions that one cluster alone informs, and return their part of the bread.
 
-    A direction that one cluster alone informs leaves no residual, so it keeps the model's variance.
+    They leave no residual for a sandwich, so they have to keep the model's variance.
     """
-    cluster, information = solution.working.patient, solution.information
-    lone = [direction for _, direction in lone_directions(solution.z.T, cluster)]
-    kept = np.zeros_like(information)
-    if lone:
-        span = np.array(lone).T
-        kept = span @ np.linalg.solve(span.T @ information @ span, span.T)
-        rest = np.eye(len(kept)) - information @ kept
-        solution = replace(solution, z=rest @ solution.z, weighted=rest @ solution.weighted)
-    rule = BiasReduced(solution, most_df=cluster.max() + 1.0)
-    return rule.covariance + solution.scale * kept, rule
+    information = solution.information
+    lone = [direction for _, direction in lone_directions(basis, solution.working.patient)]
+    if not lone:
+        return solution, np.zeros_like(information)
+    span = np.array(lone).T
+    part = span @ np.linalg.pinv(span.T @ information @ span, hermitian=True) @ span.T
+    rest = np.eye(len(part)) - information @ part
+    return replace(solution, z=rest @ solution.z, weighted=rest @ solution.weighted), part

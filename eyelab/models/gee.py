@@ -16,7 +16,8 @@ import numpy as np
 from ..arrays import Floats, group_sums
 from .families import Family
 from .newton import NotConverged
-from .working import Independence, InvalidCorrelation
+from .sandwich import sandwich
+from .working import Independence, InvalidCorrelation, Unstructured
 
 MOST_STEPS = 200
 FULL_STEPS = 20  # Steps that still shrink too slowly after these are usually swinging to and fro.
@@ -45,6 +46,19 @@ class Solution:
     def scores(self) -> Floats:
         """Each patient's term in the equations, (k, patients)."""
         return group_sums(self.weighted * self.residual, self.working.patient)
+
+
+def weights_allowance(solution: Solution) -> Floats | None:
+    """What to add to a sandwich because several unstructured correlations were estimated.
+
+    Noise in the weights adds L to the coefficients' covariance. The weights also suit the sample,
+    so the sandwich falls short of the rest by about L. As Kenward and Roger do, this adds 2 L.
+    """
+    working, root = solution.working, np.sqrt(solution.scale)
+    if not isinstance(working, Unstructured) or len(working.parameters) == 1:
+        return None
+    pull = root * working.pull(solution.weighted, solution.residual / root, solution.bounded)
+    return 2 * sandwich(solution.bread, pull)
 
 
 def fit_gee(

@@ -29,7 +29,12 @@ def lone_directions(basis: Floats, patient: Codes) -> Iterator[tuple[int, Floats
     """
     # Leverages sum to the number of columns, so few patients can reach 1.
     leverage = np.bincount(patient, np.einsum("nk,nk->n", basis, basis)) / len(basis)
-    for suspect in np.flatnonzero(leverage > WHOLE_LEVERAGE):
-        _, values, directions = np.linalg.svd(basis[patient == suspect], full_matrices=False)
-        for direction in directions[values**2 / len(basis) > WHOLE_LEVERAGE]:
-            yield int(suspect), direction
+    if not len(suspects := np.flatnonzero(leverage > 0.99)):
+        return
+    # The basis of nearly collinear columns is not orthogonal enough to tell a leverage from 1.
+    to_basis = np.linalg.inv(np.linalg.cholesky(basis.T @ basis))
+    for suspect in suspects:
+        own = basis[patient == suspect] @ to_basis.T
+        _, values, directions = np.linalg.svd(own, full_matrices=False)
+        for direction in directions[values**2 > WHOLE_LEVERAGE] @ to_basis:
+            yield int(suspect), direction / np.linalg.norm(direction)

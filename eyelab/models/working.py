@@ -124,6 +124,25 @@ class Unstructured(Keyed):
         products, whole = self.pair_sums(residual, bounded)
         self.parameters = products / whole
 
+    def pull(self, weighted: Floats, residual: Floats, bounded: bool) -> Floats:
+        """How far each patient moves the equations (k, patients) by moving the correlations.
+
+        `weighted` is R^-1 Z, and `residual` has a mean square of 1.
+        """
+        first, second, kind, alpha = self.first, self.second, self.kind, self.parameters
+        (solved,), squares = self.solve(residual[None]), residual**2
+        own = (squares[first] + squares[second]) / 2 if bounded else 1
+        moves = residual[first] * residual[second] - alpha[kind] * own
+        moves /= self.pair_sums(residual, bounded)[1][kind]
+        # The usual estimate divides by the scale, which each patient moves as well.
+        rescales = np.bincount(self.patient, squares - 1) / len(residual) * (not bounded)
+        pulls = []
+        for row in weighted:
+            slopes = -np.bincount(kind, row[first] * solved[second] + row[second] * solved[first])
+            direct = np.bincount(self.patient[first], slopes[kind] * moves, len(rescales))
+            pulls.append(direct - slopes @ alpha * rescales)
+        return np.array(pulls)
+
     def table(self) -> Floats:
         """R for all the cells, with NaN for a pair that no patient has."""
         table = np.where(np.eye(self.n_cells), 1.0, np.nan)

@@ -1,7 +1,7 @@
 """`Plan`: an analysis that has been checked against its data, and its words for a paper."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -28,9 +28,7 @@ def regression(
     design = Design(
         formula, data, patient="patient", eye="eye", outcome=kind.outcome, offset=offset
     )
-    fit = per_patient(design, kind)
-    phrase = fit.method.phrase.removesuffix(", taken as independent")
-    return replace(fit, method=replace(fit.method, phrase=phrase))
+    return per_patient(design, kind)
 
 
 @dataclass(eq=False, repr=False)
