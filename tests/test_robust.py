@@ -81,7 +81,7 @@ def test_a_slope_that_rests_on_three_patients_has_few_df():
     data = fanned(40, growth=0)
     data["dose"] += 12 * (data["patient"] <= 3)
     fit = el.mixed("y ~ dose", data)
-    assert "The 3 patients with the most extreme dose are too few" in str(fit.summary())
+    assert "the spread of the 3 patients with the most extreme dose" in str(fit.summary())
     assert fit.tidy().loc["dose", "df"] < 5
 
 
@@ -153,8 +153,22 @@ def test_errors_stay_model_based_where_unequal_spread_does_no_harm(model):
 
 def test_two_patients_cannot_show_their_spread():
     fit = el.mixed("y ~ x", study(15, sd=0.8, seed=1))
-    assert "The 2 patients with x = 1 are too few to show how much they" in str(fit.summary())
+    assert "cannot show the spread of the 2 patients with x = 1." in str(fit.summary())
     assert fit.tidy().loc["x", "df"] == 2
+
+
+@pytest.mark.parametrize("exposure", ["patient", "eye"])
+def test_one_patient_who_varies_more_is_not_a_finding(exposure):
+    """Model-based intervals cover about 70% here."""
+
+    def generate(seed):
+        data = el.simulate.two_eyes(40, seed=seed)
+        x = (data["patient"] == 1) & ((data["eye"] == "OD") | (exposure == "patient"))
+        return data.assign(x=1 * x, y=data["y"] * (1 + x))
+
+    assert "the spread of the 1 patient with x = 1" in str(el.mixed("y ~ x", generate(0)))
+    found = el.simulate.run(generate, partial(el.mixed, "y ~ x"), {"x": 0}, replicates=300)
+    assert found.summary()["coverage"].item() > 0.93
 
 
 def test_a_term_of_one_patient_keeps_its_model_based_variance():

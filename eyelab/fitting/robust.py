@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Codes, Floats
 from ..design import Design
-from ..errors import DataError, check_choice
+from ..errors import DataError, check_choice, counted
 from ..inference import Inference
 from ..models.cr2 import BiasReduced
 from ..models.fitted_rows import without_lone_directions
@@ -27,7 +27,7 @@ NO_RATIO_TEST = (
 )
 FINDINGS = VARIABLE, TINY, CHANGING = (
     "{} seem to vary more than the rest.",
-    "{} are too few to show how much they vary.",
+    "the data cannot show the spread of {}.",
     "the scatter seems to change with {}.",
 )
 WHY_WIDER = "One variance for all could make some intervals too narrow, so they are widened."
@@ -92,9 +92,8 @@ def widened(
         return None
     said = [f.format(_listed(found[f])) for f in FINDINGS if f in found]
     note = " ".join(sentence[0].upper() + sentence[1:] for sentence in said)
-    solution = without_lone_directions(solve()[0], design.basis)[0]
     return Robust(
-        widen(model_based, solution, members[design.groups.patient]),
+        widen(model_based, solve()[0], design.basis, members[design.groups.patient]),
         "model-based, widened for unequal spread",
         " and standard errors widened for unequal spread",
         [f"{note} {WHY_WIDER}{undo}"],
@@ -102,13 +101,13 @@ def widened(
 
 
 def _groups(predictors: Predictors, solve: Solve) -> Iterator[Suspect]:
-    if not (uneven := [each for each in predictors.divisions() if each.groups.at_risk.any()]):
+    if not (uneven := [each for each in predictors.divisions() if each.groups.uneven.any()]):
         return
     squares = sums_of_squares(*solve())
     for division in uneven:
         groups = division.groups
         for k in np.flatnonzero(more_variable(groups, squares) | groups.too_few).tolist():
-            who = f"the {groups.patients[0, k]:,} patients with {division.describe(k)}"
+            who = f"the {counted(groups.patients[0, k], 'patient')} with {division.describe(k)}"
             yield TINY if groups.too_few[k] else VARIABLE, who, groups.patient[groups.codes == k]
 
 
@@ -116,8 +115,8 @@ def _slopes(predictors: Predictors, residual: Floats) -> Iterator[Suspect]:
     for name, measurement in predictors.measurements().items():
         if measurement.changes_scatter(np.abs(residual)):
             yield CHANGING, name, slice(None)
-        elif len(few := measurement.deciding_patients()) > 1:  # One has no spread to measure.
-            yield TINY, f"the {len(few)} patients with the most extreme {name}", few
+        elif len(few := measurement.deciding_patients()):
+            yield TINY, f"the {counted(len(few), 'patient')} with the most extreme {name}", few
 
 
 def _listed(names: list[str]) -> str:

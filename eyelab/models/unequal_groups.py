@@ -59,17 +59,16 @@ class Grouping:
         return np.count_nonzero([inside, ~only_inside], axis=2)
 
     @cached_property
-    def at_risk(self) -> Mask:
-        """The groups whose spread matters, and can be measured: one patient's cannot."""
-        if not (uneven := self.imbalance > UNEVEN).any():
-            return uneven
-        inside = self.patients[0]
-        return uneven & (inside > 1) & (inside <= MOST_PATIENTS * (self.patient.max() + 1))
+    def uneven(self) -> Mask:
+        """The groups whose spread matters."""
+        if not (small := self.imbalance > UNEVEN).any():
+            return small
+        return small & (self.patients[0] <= MOST_PATIENTS * (self.patient.max() + 1))
 
     @property
     def too_few(self) -> Mask:
         """The groups that could do harm unseen."""
-        return self.at_risk & (self.patients[0] <= FEW_PATIENTS) & (self.imbalance >= LOPSIDED)
+        return self.uneven & (self.patients[0] <= FEW_PATIENTS) & (self.imbalance >= LOPSIDED)
 
     def inside_and_outside(self, values: Floats) -> Floats:
         """Sum (k, rows) within each group, and over the other rows: (2, k, groups)."""
@@ -98,5 +97,6 @@ def more_variable(grouping: Grouping, squares: Floats) -> Mask:
     excess = np.where(patients[0] < AMPLE_PATIENTS, np.fmax(of_residuals, of_scores), of_scores)
     std_error = grouping.imbalance * np.sqrt(2 * (1 / patients).sum(axis=0))
     # The more groups are looked at, the likelier one is to seem variable by chance.
-    large = LARGE * np.sqrt(np.count_nonzero(grouping.at_risk))
-    return grouping.at_risk & (excess > np.clip(CLEAR * std_error, HARMFUL, large))
+    measured = grouping.uneven & (patients[0] > 1)
+    large = LARGE * np.sqrt(np.count_nonzero(measured))
+    return measured & (excess > np.clip(CLEAR * std_error, HARMFUL, large))

@@ -7,7 +7,8 @@ a term that G hardly informs keeps its model-based error and degrees of freedom.
 
 The degrees of freedom are Satterthwaite's for a sum of two variances: G's, with Bell and
 McCaffrey's, and the rest, with the model's. A few patients can seem steady by chance, so G's share
-of the sum is taken to be at least what twice their SD would make it.
+of the sum is taken to be at least what twice their SD would make it. What one lone patient informs
+leaves no residual, so it keeps the model's variance, and counts in the same way with one df.
 """
 
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from scipy import special
 from ..arrays import Floats, Mask, renumber
 from ..inference import DfRule, Inference, quadratic_forms
 from .cr2 import BiasReduced
+from .fitted_rows import without_lone_directions
 from .gee import Solution
 from .small_sample import whiten
 from .working import Independence
@@ -28,28 +30,30 @@ LEAST_DF = 2  # The model's variance is a floor, so the tails are lighter than t
 
 @dataclass(frozen=True)
 class WelchDf:
-    """The matrices are the model's covariance, G's part of it, and what G adds beyond that."""
+    """The matrices are the model's covariance, G's part of it, what G adds, and the lone part."""
 
     model: DfRule
     robust: BiasReduced
     whole: Floats
     part: Floats
     excess: Floats
+    lone: Floats
 
     @property
     def name(self) -> str:
         return f"Welch-adjusted {self.model.name}"
 
     def df(self, rows: Floats) -> Floats:
-        whole, part, excess = (
-            quadratic_forms(rows, m) for m in (self.whole, self.part, self.excess)
+        whole, part, excess, lone = (
+            quadratic_forms(rows, m) for m in (self.whole, self.part, self.excess, self.lone)
         )
-        own = np.maximum(FEARED * part, part + excess)
-        total, model_df = own + whole - part, self.model.df(rows)
+        own, rest = np.maximum(FEARED * part, part + excess), whole - part - lone
+        model_df = self.model.df(rows)
         with np.errstate(divide="ignore", invalid="ignore"):
             # Bell and McCaffrey's rule, having only G, gives its df over its squared share.
-            own_df = np.maximum(self.robust.df(rows) * (part / whole) ** 2, 1)
-            df = 1 / ((own / total) ** 2 / own_df + (1 - own / total) ** 2 / model_df)
+            own_df = np.fmax(self.robust.df(rows) * (part / whole) ** 2, 1)
+            noise = own**2 / own_df + (FEARED * lone) ** 2 + rest**2 / model_df
+            df = (own + FEARED * lone + rest) ** 2 / noise
         return np.fmin(np.maximum(df, LEAST_DF), model_df)
 
     def joint(self, rows: Floats) -> tuple[float, float]:
@@ -67,7 +71,7 @@ class WelchInference(Inference):
         """
         if len(rows) > 1:
             unit = whiten(rows, self.covariance)
-            axes = np.linalg.eigh(unit @ self.rule.part @ unit.T)[1].T @ unit
+            axes = np.linalg.eigh(unit @ (self.rule.part + self.rule.lone) @ unit.T)[1].T @ unit
             t = axes @ np.linalg.lstsq(rows, values)[0]
             tail = special.stdtr(self.rule.df(axes), -np.abs(t))
             equivalent = -special.stdtrit(self.rule.model.df(axes), np.maximum(tail, 1e-100))
@@ -75,8 +79,11 @@ class WelchInference(Inference):
         return super()._f_test(values, rows)
 
 
-def widen(model_based: Inference, solution: Solution, members: Mask) -> WelchInference:
+def widen(
+    model_based: Inference, solution: Solution, basis: Floats, members: Mask
+) -> WelchInference:
     """`members` marks the rows of G's patients."""
+    solution, lone = without_lone_directions(solution, basis)
     rows, patient = np.flatnonzero(members), solution.working.patient
     own = replace(
         solution,
@@ -94,6 +101,8 @@ def widen(model_based: Inference, solution: Solution, members: Mask) -> WelchInf
         np.linalg.solve(root, np.linalg.solve(root, robust.covariance - part).T)
     )
     excess = (root @ axes * np.maximum(gaps, 0)) @ (root @ axes).T
-    rule = WelchDf(model_based.rule, robust, whole, (part + part.T) / 2, excess)
+    rule = WelchDf(
+        model_based.rule, robust, whole, (part + part.T) / 2, excess, solution.scale * lone
+    )
     covariance = model_based.covariance + excess
     return WelchInference(model_based.estimate, covariance, rule, model_based.to_terms)
