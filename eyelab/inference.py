@@ -59,7 +59,8 @@ def critical_value(df: Floats, alpha: float) -> Floats:
 
 def t_table(estimate: Floats, std_error: Floats, df: Floats, alpha: float) -> dict[str, Floats]:
     """The columns of `Fit.tidy`."""
-    statistic = estimate / std_error
+    with np.errstate(divide="ignore", invalid="ignore"):  # A formula can fix a mean at zero.
+        statistic = estimate / std_error
     margin = critical_value(df, alpha) * std_error
     return {
         "estimate": estimate,

@@ -1,5 +1,7 @@
 """What logistic and Poisson mixed models accept, refuse and say."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,6 +78,19 @@ def test_intervals_cover_when_counts_are_overdispersed_within_patients():
     assert "widened" not in str(plain)
     found = el.simulate.run(study, analyse, {"x": 0.3}, replicates=200).summary()
     assert 0.91 < found["coverage"].item() < 0.99
+
+
+@pytest.mark.parametrize("sd", [0, 0.5])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_term_of_one_patient_does_not_spoil_the_other_rate_ratios(seed, sd):
+    data, rng = el.simulate.visits(60, n_visits=3, one_eyed=0), np.random.default_rng(seed)
+    effects = rng.normal(0, 0.5, 61)[data["patient"]] + rng.normal(0, sd, len(data))
+    data["y"] = rng.poisson(np.exp(2 + effects))
+    data["operated"] = (data["patient"] == 1) & (data["visit"] == 3)
+    fit = partial(el.mixed, data=data, family="poisson", random={"patient": "1"})
+    found, without = (fit(f).tidy().loc["years"] for f in ["y ~ years + operated", "y ~ years"])
+    assert found["std_error"] < 1.4 * without["std_error"]
+    assert found["df"] > 0.8 * without["df"]
 
 
 def test_likelihood_ratio_test(eyes):

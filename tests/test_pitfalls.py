@@ -25,9 +25,10 @@ def test_a_robust_error_never_rests_on_one_exposed_patient(name):
 
 def test_a_mixed_model_gives_one_exposed_patient_the_t_tests_wide_error():
     pairs = EYES[EYES.duplicated("patient", keep=False)]
-    fit = el.mixed("y ~ x", pairs.assign(x=pairs["patient"] == 0))
+    row = el.mixed("y ~ x", pairs.assign(x=pairs["patient"] == 0)).tidy().loc["x"]
     means = pairs.groupby("patient")["y"].mean()
-    assert fit.pvalues["x"] == pytest.approx(stats.ttest_ind(means[:1], means[1:]).pvalue)
+    assert row["statistic"] == pytest.approx(stats.ttest_ind(means[:1], means[1:]).statistic)
+    assert row["df"] == 2
 
 
 @pytest.mark.parametrize("name", ["mixed binary", "gee binary", "compare binary"])

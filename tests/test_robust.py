@@ -104,7 +104,7 @@ def test_only_the_errors_change_and_every_output_says_why(model):
     assert fit.bse["x"] > 1.3 * plain.bse["x"]
     assert fit.bse["x"] == pytest.approx(model("y ~ x", data, se="corrected").bse["x"], rel=0.02)
     assert "The 9 patients with x = 1 seem to vary more" in str(fit.summary())
-    assert "standard errors widened for unequal spread" in fit.report("x")
+    assert "intervals widened for unequal spread" in fit.report("x")
     row = fit.tidy().loc["x"]
     assert_allclose(fit.means("x").iloc[-1], row)
     assert fit.anova().loc["x", "p_value"] == pytest.approx(row["p_value"])
@@ -211,6 +211,36 @@ def test_the_check_of_a_slope_survives_units_origin_and_direction(seed):
     other = data.sample(frac=1, random_state=seed).assign(dose=lambda d: 1e5 - 0.7 * d["dose"])
     found, expected = (el.mixed("y ~ dose", d).tidy().loc["dose"] for d in (other, data))
     assert_allclose(found[["p_value", "df"]], expected[["p_value", "df"]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_curve_gets_the_same_test_however_it_is_written(seed):
+    data = fanned(40, 0, seed).eval("age = 65 + 10 * dose")
+    curves = ["age + I(age**2)", "age + I((age - 65)**2)", "poly(age, 2)"]
+    found = [el.mixed(f"y ~ {curve}", data).tidy().iloc[-1][["p_value", "df"]] for curve in curves]
+    assert_allclose(found[1:], [found[0]] * 2, rtol=1e-5)
+
+
+def test_a_dose_of_three_values_is_also_three_groups():
+    data = study(100, sd=1).assign(dose=lambda d: np.digitize(d["patient"], [70.5, 94.5]))
+    data["y"] *= np.where(data["dose"] == 2, 3, 1)
+    assert "The 6 patients with dose = 2 seem" in str(el.mixed("y ~ dose", data).summary())
+
+
+def test_equal_arms_are_unequal_for_a_slope_if_one_has_a_narrow_range():
+    data = study(200, exposed=0.5)
+    data["years"] = np.random.default_rng(0).normal(size=201)[data["patient"]] / (1 + data["x"])
+    fit, plain = (el.mixed("y ~ x * years", data, se=se) for se in (None, "model"))
+    assert "The 100 patients with x = 1 seem" in str(fit.summary())
+    assert fit.bse["x:years"] > 1.1 * plain.bse["x:years"]
+
+
+def test_a_flag_that_most_patients_have_at_some_visit_is_checked():
+    data, rng = el.simulate.visits(80, slope_sd=0, seed=0), np.random.default_rng(0)
+    data["poor_scan"] = rng.random(len(data)) < 0.25
+    data["y"] += 2 * data["poor_scan"] * rng.normal(size=len(data))
+    fit, plain = (el.mixed("y ~ poor_scan", data, random="1", se=se) for se in (None, "model"))
+    assert fit.bse["poor_scan"] > 1.2 * plain.bse["poor_scan"]
 
 
 def test_a_factor_with_many_levels_is_not_searched_for_a_variable_one():

@@ -47,7 +47,7 @@ class Allowance:
         return (
             f"The patients are few for this covariance{unequal}, so the errors include "
             f"{self.words}. "
-            'df="satterthwaite" gives the intervals that mmrm prints.'
+            'df="satterthwaite", without se=, gives the intervals that mmrm prints.'
         )
 
 

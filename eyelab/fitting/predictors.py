@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from formulaic.parser.types import Factor
 
-from ..arrays import Codes, renumber, unlike_group
+from ..arrays import Codes, Floats, renumber, unlike_group
 from ..columns import Column, Labels
 from ..design import Design
 from ..errors import listing
-from ..formula import Terms
+from ..formula import Terms, variables_of
 from ..models.scatter import Measurement
 from ..models.unequal_groups import Grouping
 
@@ -32,34 +31,52 @@ class Division:
 
 
 class Predictors:
-    """A formula's factors: those that label groups, and those that measure a patient or an eye."""
+    """A formula's factors, as `labels` of groups and as `numbers`. A 0-1-2 dose is both."""
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self.columns = dict(
-            found for factor in design.encoder.terms.factors for found in _columns(design, factor)
-        )
+        self.labels: dict[str, Labels] = {}
+        self.numbers: dict[str, Floats] = {}
+        self.sources: dict[str, list[str]] = {}  # The columns that each number is made from.
+        for factor in design.encoder.terms.factors:
+            for name, values in _columns(design, factor):
+                if labels := values if isinstance(values, Labels) else _few_values(values):
+                    self.labels[name] = labels
+                if not isinstance(values, Labels) and not (labels and len(labels.levels) < 3):
+                    self.numbers[name] = values
+                    self.sources[name] = variables_of(factor, design.columns)
 
     def divisions(self) -> Iterator[Division]:
-        """One for each factor of labels, and one for each set of them that share a term."""
-        labels = {name: its for name, its in self.columns.items() if isinstance(its, Labels)}
-        terms = self.design.encoder.terms.parsed
-        together = {frozenset(f.expr for f in term.factors) & set(labels) for term in terms}
-        for names in together.union(frozenset([name]) for name in labels) - {frozenset()}:
-            factors = {name: labels[name] for name in sorted(names)}
+        """One for each factor of labels, and for each set of them that share a term.
+
+        A term that also has a number compares the groups' slopes, and has a division of its own.
+        """
+        wanted: dict[tuple[tuple[str, ...], str], None] = {((n,), ""): None for n in self.labels}
+        for term in self.design.encoder.terms.parsed:
+            names = sorted(factor.expr for factor in term.factors)
+            if own := tuple(filter(self.labels.__contains__, names)):
+                along = [name for name in names if name in self.numbers and name not in own]
+                wanted |= dict.fromkeys((own, slope) for slope in ["", *along])
+        for own, slope in wanted:
+            factors = {name: self.labels[name] for name in own}
             codes, n_groups = _cells(list(factors.values()))
             if n_groups <= MOST_GROUPS:
-                yield Division(factors, Grouping(codes, self.design.groups.patient))
+                groups = Grouping(codes, self.design.groups.patient, self.numbers.get(slope))
+                yield Division(factors, groups)
 
     def measurements(self) -> dict[str, Measurement]:
         """How the scatter changes over visits is left to the model's slopes or covariance."""
-        groups = self.design.groups
-        return {
-            name: Measurement(values - values.mean(), groups.patient, groups.rows_per_patient)
-            for name, values in sorted(self.columns.items())
-            if not isinstance(values, Labels)
-            and (groups.rows_are_eyes or not unlike_group(values, groups.eye).any())
-        }
+        groups, found, sources = self.design.groups, {}, list(self.sources.values())
+        for name, values in self.numbers.items():
+            # Powers of one column make a curve, which must not depend on how it is written.
+            own = self.sources[name]
+            raw = self.design.columns[own[0]] if len(own) == 1 and sources.count(own) > 1 else None
+            if isinstance(raw, np.ndarray):
+                name, values = own[0], raw
+            if groups.rows_are_eyes or not unlike_group(values, groups.eye).any():
+                centred = values - values.mean()
+                found[name] = Measurement(centred, groups.patient, groups.rows_per_patient)
+        return found
 
 
 def _cells(factors: list[Labels]) -> tuple[Codes, int]:
@@ -75,25 +92,26 @@ def _columns(design: Design, factor: Factor) -> Iterator[tuple[str, Column]]:
     """The factor's values. A spline, which has several columns, gives those of its variable."""
     name = factor.expr
     if name in design.columns:
-        yield name, _as_labels_if_two(design.columns[name])
+        yield name, design.columns[name]
     elif name in design.names:
-        yield name, _as_labels_if_two(design.x[:, design.names.index(name)])
+        yield name, design.x[:, design.names.index(name)]
     elif coding := design.encoder.spec.factor_contrasts.get(factor):
         if len(coding.levels) <= MOST_GROUPS:
             codes = design.encode(Terms.of(f"0 + {name}"))[1].argmax(axis=1)
             yield name, Labels(codes, np.array(coding.levels, object))[:]
     elif f"{name}[" in "".join(design.names):
-        for variable in Terms.of(name).variables(pd.Index(design.columns)):
-            yield variable, _as_labels_if_two(design.columns[variable])
+        for variable in variables_of(factor, design.columns):
+            yield variable, design.columns[variable]
     else:
-        yield name, _as_labels_if_two(design.encode(Terms.of(f"0 + {name}"))[1][:, 0])
+        yield name, design.encode(Terms.of(f"0 + {name}"))[1][:, 0]
 
 
-def _as_labels_if_two(values: Column) -> Column:
-    if isinstance(values, Labels):
-        return values
-    ends = np.array([values.min(), values.max()])
-    high = values == ends[1]
-    if np.count_nonzero(high) + np.count_nonzero(values == ends[0]) != len(values):
-        return values
-    return Labels(high.astype(np.intp), ends if (ends % 1).any() else ends.astype(int))
+def _few_values(values: Floats) -> Labels | None:
+    """A number with up to three values, as labels."""
+    low, high = values.min(), values.max()
+    above, below = values > low, values < high
+    levels = np.unique([low, values[np.argmax(above & below)], high])
+    if len(levels) == 3 and (above & below & (values != levels[1])).any():
+        return None
+    codes = above.astype(np.intp) + (~below if len(levels) == 3 else 0)
+    return Labels(codes, levels if (levels % 1).any() else levels.astype(int))

@@ -84,10 +84,10 @@ def widened(
     """
     predictors, solve = Predictors(design), cache(solve)
     members = np.zeros(design.groups.n_patients, bool)
-    found: dict[str, list[str]] = {}
+    found: dict[str, set[str]] = {}
     for finding, name, patients in chain(_groups(predictors, solve), _slopes(predictors, residual)):
         members[patients] = True
-        found.setdefault(finding, []).append(name)
+        found.setdefault(finding, set()).add(name)
     if not found:
         return None
     said = [f.format(_listed(found[f])) for f in FINDINGS if f in found]
@@ -95,7 +95,7 @@ def widened(
     return Robust(
         widen(model_based, solve()[0], design.basis, members[design.groups.patient]),
         "model-based, widened for unequal spread",
-        " and standard errors widened for unequal spread",
+        " and intervals widened for unequal spread",
         [f"{note} {WHY_WIDER}{undo}"],
     )
 
@@ -119,8 +119,8 @@ def _slopes(predictors: Predictors, residual: Floats) -> Iterator[Suspect]:
             yield TINY, f"the {counted(len(few), 'patient')} with the most extreme {name}", few
 
 
-def _listed(names: list[str]) -> str:
-    names = sorted(names)
+def _listed(found: set[str]) -> str:
+    names = sorted(found)
     if len(names) > MOST_NAMED:
         names[MOST_NAMED - 1 :] = [f"{len(names) - MOST_NAMED + 1} more like them"]
     return joined(names)

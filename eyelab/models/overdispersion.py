@@ -7,8 +7,8 @@ statistic, and the spread of the patients' own scores, which also sees slopes th
 fails, I is replaced in the covariance C by the bias-reduced sandwich's meat M: C + C (M - I) C.
 
 A small study cannot rule out an excess that matters, so the checks are set off easily. Even when
-they pass, the within-group part has only as many degrees of freedom as the patients who inform it:
-with h_i patient i's leverage, (sum of h_i)^2 / sum of h_i^2.
+they pass, a term's within-group part has Bell and McCaffrey's degrees of freedom, which count the
+patients who inform it.
 """
 
 from dataclasses import dataclass
@@ -21,14 +21,14 @@ from ..inference import DfRule
 from .cr2 import BiasReduced
 from .gee import Solution
 from .glmm import Estimate
-from .glmm_df import BetweenWithin
 from .glmm_modes import Rows
 from .small_sample import whiten
+from .welch import LEAST_DF
 from .working import Independence
 
 # Stricter levels leave more Poisson counts alone, but let coverage fall under 94%.
 LEAST_RATIO, PEARSON_LEVEL, SCORE_LEVEL = 1.2, 0.05, 0.2
-MOST_LEVERAGE = 0.99  # The quadrature's error must not carry a lone patient's leverage past 1.
+MOST_LEVERAGE = 0.99  # CR2 then multiplies a lone patient's residual by at most ten.
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,15 @@ def overdispersion(rows: Rows, estimate: Estimate, patient: Codes, n_within: int
     scores = group_sums(z * residual, patient)
     pearson = float(residual @ residual / df)
     spread = float(np.vdot(bread[:p] @ scores, scores) / leverage.sum())
-    if not (_exceeds(pearson, df, PEARSON_LEVEL) or _exceeds(spread, n_informing, SCORE_LEVEL)):
-        limit = BetweenWithin([model_based, covariance], [n_informing, len(rows.y)])
-        return Allowance(covariance, limit)
 
-    information = np.linalg.inv(bread[:p]) / MOST_LEVERAGE
+    # The information is observed and z is expected, so together they could put a leverage past 1.
+    most = np.linalg.eigvals(bread[:p] @ (z @ z.T)).real.max()
+    information = np.linalg.inv(bread[:p]) * max(most, 1) / MOST_LEVERAGE
     ones, working = np.ones(len(root)), Independence(patient)
     within = Solution(estimate.theta[:p], ones, residual, z, z, information, 1.0, working, False)
     corrected, carry = BiasReduced(within, most_df=len(rows.y)), bread @ information
+    if not (_exceeds(pearson, df, PEARSON_LEVEL) or _exceeds(spread, n_informing, SCORE_LEVEL)):
+        return Allowance(covariance, SandwichDf(corrected, covariance[:p, :p]))
     # A term that few patients inform has a small sandwich by chance, so Pearson's ratio is a floor.
     scaled = max(pearson, 1) * model_based
     excess, axes = np.linalg.eigh(carry @ corrected.covariance @ carry.T - scaled)
@@ -91,10 +92,10 @@ class SandwichDf:
     name: str = "Bell-McCaffrey"
 
     def df(self, rows: Floats) -> Floats:
-        return self.corrected.df(rows[:, : len(self.covariance)])
+        return np.maximum(self.corrected.df(rows[:, : len(self.covariance)]), LEAST_DF)
 
     def joint(self, rows: Floats) -> tuple[float, float]:
         """Average over axes that do not depend on how the hypotheses are written."""
         unit = whiten(rows[:, : len(self.covariance)], self.covariance)
         axes = np.linalg.eigh(unit @ self.corrected.covariance @ unit.T)[1].T @ unit
-        return 1.0, float(1 / np.mean(1 / self.corrected.df(axes)))
+        return 1.0, float(1 / np.mean(1 / self.df(axes)))

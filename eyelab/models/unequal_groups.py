@@ -1,8 +1,8 @@
 """Whether one variance for all patients understates the error of a comparison between groups.
 
 A pooled variance gives a group the weight f, its share of the rows. A comparison with the largest
-group gives it the weight w, which is larger the smaller the group is. If the group's variance is l
-times the pooled one, and that of the rest l', the comparison's variance is about the model's times
+group gives it the weight w, which is larger the less information the group has. If its variance is
+l times the pooled one, and that of the rest l', the comparison's is about the model's times
 
     w l + (1 - w) l' = 1 + (w - f)(l - l').
 
@@ -27,7 +27,7 @@ from .gee import Solution
 HARMFUL, LARGE, CLEAR = 0.17, 0.3, 3
 # w - f, for the smaller of two groups in the ratio 3:4 and in the ratio 1:3.
 UNEVEN, LOPSIDED = 1 / 7, 1 / 2
-MOST_PATIENTS = 0.75  # A level that more than this share of patients have is a visit or the like.
+MOST = 0.75  # A level that most patients have, with most of the rows of the largest, is a visit.
 FEW_PATIENTS = 3  # So few say almost nothing of their variance.
 AMPLE_PATIENTS = 20  # From here the scores, which bear directly on the errors, need no help.
 
@@ -38,6 +38,7 @@ class Grouping:
 
     codes: Codes  # Each row's group.
     patient: Codes
+    along: Floats | None = None  # A number, if it is the groups' slopes along it that are compared.
 
     @cached_property
     def shares(self) -> Floats:
@@ -47,8 +48,14 @@ class Grouping:
     @cached_property
     def imbalance(self) -> Floats:
         """w - f, to a precision at which ties are ties."""
-        largest = self.shares.max()
-        return (largest / (largest + self.shares) - self.shares).round(12)
+        information = self.shares
+        if self.along is not None:
+            means = np.bincount(self.codes, self.along) / (self.shares * len(self.codes))
+            squares = group_sums((self.along - means[self.codes]) ** 2, self.codes)
+            if squares.min() > 1e-12 * squares.max():  # Otherwise some group has no slope.
+                information = squares
+        most = information.max()
+        return (most / (most + information) - self.shares).round(9)
 
     @cached_property
     def patients(self) -> Codes:
@@ -63,7 +70,8 @@ class Grouping:
         """The groups whose spread matters."""
         if not (small := self.imbalance > UNEVEN).any():
             return small
-        return small & (self.patients[0] <= MOST_PATIENTS * (self.patient.max() + 1))
+        visit = self.patients[0] > MOST * (self.patient.max() + 1)
+        return small & ~(visit & (self.shares > MOST * self.shares.max()))
 
     @property
     def too_few(self) -> Mask:
@@ -94,7 +102,10 @@ def more_variable(grouping: Grouping, squares: Floats) -> Mask:
     with np.errstate(divide="ignore", invalid="ignore"):
         inside, outside = observed / expected / (observed.sum(axis=0) / expected.sum(axis=0))
         of_residuals, of_scores = grouping.imbalance * (inside - outside)
-    excess = np.where(patients[0] < AMPLE_PATIENTS, np.fmax(of_residuals, of_scores), of_scores)
+    # If most of its patients also have other rows, a group is compared within them, by residuals.
+    on_both_sides = patients.sum(axis=0) - (grouping.patient.max() + 1)
+    either = (on_both_sides > MOST * patients[0]) | (patients[0] < AMPLE_PATIENTS)
+    excess = np.where(either, np.fmax(of_residuals, of_scores), of_scores)
     std_error = grouping.imbalance * np.sqrt(2 * (1 / patients).sum(axis=0))
     # The more groups are looked at, the likelier one is to seem variable by chance.
     measured = grouping.uneven & (patients[0] > 1)
