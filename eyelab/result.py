@@ -164,7 +164,8 @@ class Fit(display.Summarised):
         """Marginal means for each level of a variable, followed by their differences.
 
         They are on the outcome's scale: risks and risk differences for a binary outcome. The
-        p-values of the differences are not adjusted for multiple comparisons.
+        p-values of the differences are not adjusted for multiple comparisons. If the levels differ
+        in spread, fit `mixed` or `gls` with ``se="corrected"``, so that each mean has its own.
 
         Parameters
         ----------
