@@ -77,6 +77,19 @@ def test_scatter_that_changes_with_a_predictor_gets_the_robust_slope_error(model
     assert is_widened(model("y ~ bs(dose, df=4)", data))
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+def test_mild_growth_of_the_scatter_towards_a_long_tail_is_usually_seen(direction):
+    """The slope's true variance is about twice the model's."""
+
+    def seen(seed):
+        data = el.simulate.two_eyes(100, rho=0.7, one_eyed=0.3, seed=seed)
+        dose = np.random.default_rng([1, seed]).exponential(size=101)[data["patient"]]
+        data = data.assign(dose=direction * dose, y=data["y"] * np.exp(0.2 * dose))
+        return is_widened(el.mixed("y ~ dose", data))
+
+    assert np.mean([seen(seed) for seed in range(200)]) > 0.85
+
+
 def test_a_slope_that_rests_on_three_patients_has_few_df():
     data = fanned(40, growth=0)
     data["dose"] += 12 * (data["patient"] <= 3)
@@ -324,6 +337,12 @@ def test_unequal_groups_double_kenward_and_rogers_addition_in_a_small_gls():
     plain, once = (el.gls("y ~ x", data, df=df) for df in ("satterthwaite", "kenward-roger"))
     assert_allclose(fit.cov_params(), 2 * once.cov_params() - plain.cov_params())
     assert "twice the Kenward-Roger adjustment" in fit.report("x")
+
+
+def test_a_widened_gls_also_allows_for_its_estimated_covariance():
+    data = study(50, exposure="eye", one_eyed=0.3)
+    assert "twice the Kenward-Roger adjustment" in el.gls("y ~ x", data).report("x")
+    assert "Kenward" not in el.gls("y ~ x", data, covariance="compound").report("x")
 
 
 @pytest.mark.parametrize(

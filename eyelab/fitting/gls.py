@@ -66,10 +66,10 @@ def gls(
         was estimated. The default is Satterthwaite's, as in mmrm, except where its intervals are
         too narrow: when a covariance is unstructured between the eyes of under 20 patients, or over
         the visits of under 30, or when Kenward-Roger widens an error by over 7%. Past 25%,
-        unstructured visits are refused unless a method is named. With an unstructured covariance
-        and under 40 patients, the adjustment is doubled if one of two groups has over twice the
-        other's variance. The summary names what was used. Naming a method gives exactly that
-        method, with model-based errors.
+        unstructured visits are refused unless a method is named. With an unstructured covariance,
+        an adjustment of over 1% is doubled if the errors are widened for unequal spread, or if,
+        under 40 patients, one of two groups has over twice the other's variance. The summary names
+        what was used. Naming a method gives exactly that method, with model-based errors.
     se : {"model", "corrected"}, optional
         Model-based errors, or robust (CR2) ones clustered by patient. The default is model-based,
         but widened for unequal spread as in `mixed`.
@@ -135,10 +135,14 @@ def fit_design(
     inference = problem.inference(profile, observed=True)
     scale, notes = profile.variance * problem.scale**2, []
     rows = KroneckerRows(problem.data, design.groups.patient, layout.eyes, layout.times, structure)
-    extra = allowance(problem, profile, layout, inference, rows, se) if reml and not df else None
+    robust, extra = problem.robust(profile, inference, rows, se), None
+    if reml and not df:
+        extra = allowance(problem, profile, layout, inference, rows, se, bool(robust and not se))
     if extra:
         inference = replace(inference, rule=extra.rule)
-    if robust := problem.robust(profile, inference, rows, se):
+    if extra and robust and not se:  # Welch's degrees of freedom build on the model's.
+        robust = problem.robust(profile, inference, rows, se)
+    if robust:
         inference = robust.inference
     if extra:  # Robust errors, too, take the weights as known.
         inference = replace(inference, covariance=inference.covariance + extra.addition)

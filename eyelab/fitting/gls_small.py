@@ -20,8 +20,9 @@ from .predictors import Predictors
 
 # With fewer patients, Satterthwaite's intervals under an unstructured covariance cover under 93%.
 FEW_FOR_EYES, FEW_FOR_VISITS = 20, 30
-# Two groups whose variances differ by UNEQUAL make the covariance less certain than normal theory
-# says. Up to FEW_IF_UNEQUAL patients, twice Kenward and Roger's addition is then needed.
+# Unequal spread makes the covariance less certain than normal theory says, so that twice Kenward
+# and Roger's addition is needed. It counts if it has widened the errors, or if the variances of two
+# groups differ by UNEQUAL and the patients are under FEW_IF_UNEQUAL.
 UNEQUAL, FEW_IF_UNEQUAL = 2.0, 40
 # By how much Kenward-Roger widens an error when that starts to matter, when Satterthwaite's
 # intervals cover about 93%, and when over unstructured visits its own cover under 93%.
@@ -43,7 +44,7 @@ class Allowance:
 
     @property
     def note(self) -> str:
-        unequal = " and the groups differ in spread" if self.doubled else ""
+        unequal = " and the spread may be unequal" if self.doubled else ""
         return (
             f"The patients are few for this covariance{unequal}, so the errors include "
             f"{self.words}. "
@@ -58,6 +59,7 @@ def allowance(
     plain: Inference,
     rows: KroneckerRows,
     se: str | None,
+    widened: bool,
 ) -> Allowance | None:
     """Kenward and Roger's addition, if taking the covariance as known would mislead."""
     groups = problem.design.groups
@@ -75,9 +77,11 @@ def allowance(
             f"covariance over {layout.time_column!r} gives intervals that are too narrow, even "
             f'after correction. {layout.remedy} df="kenward-roger" fits it regardless.'
         )
-    doubled = (free_eyes or free_visits) and groups.n_patients < FEW_IF_UNEQUAL
     doubled = bool(
-        doubled and se != "model" and widening > SOME_WIDENING and _unequal(problem, plain, rows)
+        (free_eyes or free_visits)
+        and se != "model"
+        and widening > SOME_WIDENING
+        and (widened or (groups.n_patients < FEW_IF_UNEQUAL and _unequal(problem, plain, rows)))
     )
     few = free_eyes and groups.n_patients < FEW_FOR_EYES
     few |= free_visits and groups.n_patients < FEW_FOR_VISITS

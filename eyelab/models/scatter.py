@@ -2,7 +2,8 @@
 
 With u the centred predictor and r the residual, the slope's variance is about the model's times
 mean(u^2 r^2) / (mean(u^2) mean(r^2)). That ratio is noisy, so the evidence is Glejser's: the
-correlation of |r| with u, or with |u|.
+correlation of |r| with u, or with |u|. For normal errors, a small correlation c with u makes the
+ratio about 1 + 1.5 c skew(u), so less is harmful when the scatter grows towards a long tail.
 """
 
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from .unequal_groups import FEW_PATIENTS, HARMFUL, LOPSIDED
 # For a normal predictor, a correlation of LARGE implies a harmful ratio, whether or not a small
 # study can prove it. A smaller one counts if it is CLEAR standard errors, and the ratio is harmful.
 LARGE, CLEAR = 0.25, 2
+LARGE_WITH_SKEW = 0.15  # Of c skew(u). At 0.2, studies of 60 to 100 patients barely cover 93%.
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,13 @@ class Measurement:
         spread, far, total = squares - n * mean_size**2, np.abs(self.u), self.u @ self.u
         if spread < 1e-9 * squares:
             return False
-        along = abs(self.u @ size) / np.sqrt(total * spread)
+        along = self.u @ size / np.sqrt(total * spread)
+        skew = np.einsum("n,n,n", self.u, self.u, self.u) * np.sqrt(n / total) / total
         mean_far = far.mean()
         outwards = (far @ size - n * mean_far * mean_size) / np.sqrt(
             (total * (1 + 1e-9) - n * mean_far**2) * spread
         )
-        if (correlation := max(along, outwards)) > LARGE:
+        if (correlation := max(abs(along), outwards)) > LARGE or along * skew > LARGE_WITH_SKEW:
             return True
         if correlation * np.sqrt(len(self.rows_per_patient)) < CLEAR:
             return False
