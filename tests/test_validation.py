@@ -27,6 +27,14 @@ def test_the_saved_coverage_is_of_todays_studies_at_full_size():
     assert (saved["replicates"] == calibration.REPLICATES).all()
 
 
+def test_every_saved_result_covers_in_its_longest_run():
+    import calibration
+
+    saved = calibration.results()
+    assert len(saved) == len(calibration.every_row())
+    assert saved["longer"].fillna(saved["coverage"]).min() >= 0.93
+
+
 def test_every_study_runs_and_has_a_place_on_the_page():
     import calibration
     import validation

@@ -18,24 +18,22 @@ from pathlib import Path
 
 import calibration_studies as studies
 import pandas as pd
+from calibration_studies import SIZES
 
 import eyelab as el
 
 RESULTS = Path(__file__).parent / "results" / "coverage.csv"
 REPLICATES = 2000
-SIZES = (15, 40, 200)
+# A result below this may be on either side of 93% by chance, so a longer run is saved beside it.
+DOUBTFUL, LONGER = 0.935, 10_000
 KEYS = ["model", "study", "term", "patients"]
 
 
 @dataclass(frozen=True)
 class Model:
-    """A call, and its studies. `default` is False for an option that is offered as a remedy."""
-
     title: str
     analyse: Callable
     studies: dict[str, studies.Study]
-    default: bool = True
-    sizes: tuple[int, ...] = SIZES
 
 
 def call(function, formula="y ~ x", **options):
@@ -48,8 +46,10 @@ def joint(data):
 
 
 def broken_stick(data):
-    """This is the default fit whenever BIC chooses one breakpoint, at a fifth of the cost."""
-    fit = el.broken_stick("y ~ x + years", data, x="x", breaks=1)
+    """With any other number of breakpoints there is no truth to score, so it counts as refused."""
+    fit = el.broken_stick("y ~ x + years", data, x="x")
+    if len(fit.breakpoints) != 1:
+        raise el.DataError(f"BIC chose {len(fit.breakpoints)} breakpoints.")
     return pd.concat([fit.breakpoints, fit.slopes])
 
 
@@ -61,35 +61,65 @@ TREND = "y ~ years * x"
 BINOMIAL, POISSON = {"family": "binomial"}, {"family": "poisson"}
 over_visits = partial(call, el.gls, TREND, time="visit")
 unstructured = partial(over_visits, over_time="unstructured")
+exchangeable = partial(call, el.gee, correlation="exchangeable")
+gee_ar1 = partial(call, el.gee, correlation="ar1", time="visit")
+gee_unstructured = partial(call, el.gee, correlation="unstructured", time="visit")
+
+
+def some(all_studies, *titles):
+    return {title: all_studies[title] for title in titles}
+
 
 MODELS = {
     "mixed": Model("mixed, intercept", call(el.mixed), studies.CONTINUOUS),
+    "mixed-arms": Model("mixed, three arms", call(el.mixed, "y ~ x + other"), studies.THREE_ARMS),
+    "mixed-visits": Model("mixed, visits", call(el.mixed, random="1"), studies.SCANS),
     "mixed-slopes": Model("mixed, slopes", call(el.mixed, TREND, random="years"), studies.SLOPES),
     "gls": Model("gls, two eyes", call(el.gls), studies.CONTINUOUS),
     "gls-ar1": Model("gls, AR(1)", over_visits(over_time="ar1"), studies.AUTOREGRESSIVE),
     "gls-unstructured": Model(
         "gls, unstructured visits", unstructured(), studies.AUTOREGRESSIVE | studies.ONE_EYE
     ),
-    "gls-unstructured-kenward-roger": Model(
-        "gls, Kenward-Roger", unstructured(df="kenward-roger"), studies.ONE_EYE, False, (40,)
-    ),
     "gee": Model("gee, continuous", call(el.gee), studies.CONTINUOUS),
     "gee-slopes": Model("gee, slopes", call(el.gee, TREND), studies.SLOPES),
     "gee-binary": Model("gee, binary", call(el.gee, **BINOMIAL), studies.BINARY),
     "gee-counts": Model("gee, counts", call(el.gee, **POISSON), studies.COUNTS),
+    "gee-exchangeable": Model(
+        "gee, exchangeable",
+        exchangeable(),
+        some(
+            studies.CONTINUOUS,
+            "patient-level",
+            "fellow-eye",
+            "rare exposure, SD doubled if exposed",
+        ),
+    ),
+    "gee-ar1": Model(
+        "gee, AR(1)",
+        gee_ar1(TREND),
+        studies.AUTOREGRESSIVE | some(studies.SLOPES, "visits, fellow-eye"),
+    ),
+    "gee-unstructured": Model("gee, unstructured", gee_unstructured(TREND), studies.FEW_VISITS),
+    "gee-binary-exchangeable": Model(
+        "gee, binary, exchangeable",
+        exchangeable(**BINOMIAL),
+        some(studies.BINARY, "patient-level", "fellow-eye", "visits, rare outcome"),
+    ),
+    "gee-binary-ar1": Model(
+        "gee, binary, AR(1)", gee_ar1(**BINOMIAL), some(studies.BINARY, "visits, rare outcome")
+    ),
+    "gee-binary-unstructured": Model(
+        "gee, binary, unstructured", gee_unstructured(**BINOMIAL), studies.FEW_BINARY_VISITS
+    ),
     "glmm-binary": Model("mixed, binary", call(el.mixed, **BINOMIAL), studies.BINARY_GIVEN_PATIENT),
     "glmm-visits": Model(
-        "mixed, binary visits",
-        call(el.mixed, random="1", **BINOMIAL),
-        studies.NESTED_BINARY,
-        sizes=(15, 40),
+        "mixed, binary visits", call(el.mixed, random="1", **BINOMIAL), studies.NESTED_BINARY
     ),
     "glmm-counts": Model("mixed, counts", call(el.mixed, **POISSON), studies.COUNTS),
     "glmm-centres": Model(
         "mixed, counts in centres",
         call(el.mixed, random={"site": "1", "patient": "1"}, **POISSON),
         studies.CENTRES,
-        sizes=(40,),
     ),
     "cox": Model("cox", call(el.cox, "years ~ x"), studies.EVENTS),
     "cox-strata": Model(
@@ -111,7 +141,7 @@ def every_row():
         for name, model in MODELS.items()
         for title, study in model.studies.items()
         for term in study.truth
-        for patients in model.sizes
+        for patients in study.sizes
     ]
 
 
@@ -134,7 +164,10 @@ def measure(name, title, patients, replicates=REPLICATES, jobs=1):
         "coverage": found["coverage"].to_numpy(),
         "mcse": found["coverage_mcse"].to_numpy(),
         "refused": found["refused"].to_numpy() / replicates,
+        "longer": float("nan"),
     }
+    if replicates == REPLICATES and found["coverage"].min() < DOUBTFUL:
+        rows["longer"] = measure(name, title, patients, LONGER, jobs)["coverage"].to_numpy()
     keys = [(name, title, term, patients) for term in study.truth]
     return pd.DataFrame(rows, pd.MultiIndex.from_tuples(keys, names=KEYS))
 
@@ -145,7 +178,9 @@ def results():
 
 def save(rows):
     """Merge new rows with the saved ones, and drop those of studies that no longer exist."""
-    table = rows.combine_first(results()) if RESULTS.exists() else rows
+    table = rows
+    if RESULTS.exists():
+        table = pd.concat([results().drop(rows.index, errors="ignore"), rows])
     table = table.loc[[key for key in every_row() if key in table.index], rows.columns]
     table.to_csv(RESULTS, float_format="%.5g", lineterminator="\n")
 
@@ -165,17 +200,17 @@ def main():
     wanted = [
         (name, title, patients)
         for name in asked.models or MODELS
-        for title in MODELS[name].studies
-        for patients in MODELS[name].sizes
+        for title, study in MODELS[name].studies.items()
+        for patients in study.sizes
         if asked.study in title and patients in asked.patients
     ]
     for name, title, patients in (setting for setting in wanted if setting not in saved):
-        start = time.process_time()
+        start = time.perf_counter()
         rows = measure(name, title, patients, asked.replicates, asked.jobs)
         covered = ", ".join(f"{share:.1%}" for share in rows["coverage"])
         print(
             f"{name}: {title}, {patients} patients: {covered} covered, "
-            f"{rows['refused'].max():.1%} refused ({time.process_time() - start:.1f} s)",
+            f"{rows['refused'].max():.1%} refused ({time.perf_counter() - start:.1f} s)",
             flush=True,
         )
         if asked.replicates == REPLICATES:

@@ -13,6 +13,7 @@ from scipy import special
 
 from eyelab import simulate
 
+SIZES = (15, 40, 200)
 ONE_EYED, RARE = 0.3, 0.15
 DIFFERENCE, LOG_RATIO, SLOPE_EFFECT = 0.5, 0.7, 0.3
 
@@ -21,22 +22,59 @@ DIFFERENCE, LOG_RATIO, SLOPE_EFFECT = 0.5, 0.7, 0.3
 class Study:
     generate: Callable
     truth: dict[str, float]
+    sizes: tuple[int, ...] = SIZES
 
 
-def study(generate, effect, term="x", **options):
+def study(generate, effect, term="x", sizes=SIZES, **options):
     options = {"one_eyed": ONE_EYED} | options
-    return Study(partial(generate, effect=effect, **options), {term: effect})
+    return Study(partial(generate, effect=effect, **options), {term: effect}, sizes)
 
 
-def doubled(generate):
-    """The same study, with exposed eyes twice as far from their mean."""
+def doubled(generate, ratio=2):
+    """The same study, with exposed eyes twice, or `ratio` times, as far from their mean."""
 
     def widened(n_patients, *, effect, **options):
         data = generate(n_patients, **options)
         shift = effect * data["x"] * data.get("years", 1)
-        return data.assign(y=data["y"] * (1 + data["x"]) + shift)
+        return data.assign(y=data["y"] * ratio ** data["x"] + shift)
 
     return widened
+
+
+def fanned(n_patients, *, effect, seed, growth, skewed=False, by_eye=False, **options):
+    """A normal or exponential predictor with SD 1. The outcome's SD is exp(`growth` times it)."""
+    data = simulate.two_eyes(n_patients, rho=0.7, seed=seed, **options)
+    x = (seed.exponential if skewed else seed.normal)(size=len(data))
+    x = x if by_eye else x[data["patient"] - 1]
+    return data.assign(x=x, y=effect * x + data["y"] * np.exp(growth * x))
+
+
+def three_arms(n_patients, *, effect, **options):
+    """Equal arms. `x` marks the first, whose SD is doubled, and `other` the second."""
+    data = simulate.two_eyes(n_patients, rho=0.7, **options)
+    x, other = (1 * (data["patient"] % 3 == arm) for arm in range(2))
+    return data.assign(x=x, other=other, y=effect * x + data["y"] * (1 + x))
+
+
+def allele_dose(n_patients, *, effect, **options):
+    """Of each 15 patients, four have one copy of an allele, and one has two and twice the SD."""
+    data = simulate.two_eyes(n_patients, rho=0.7, **options)
+    x = np.digitize(data["patient"] % 15, [10, 14])
+    return data.assign(x=x, y=effect * x + data["y"] * np.where(x == 2, 2, 1))
+
+
+def poor_scans(n_patients, *, effect, seed, **options):
+    """A quarter of the visits are exposed, and have twice the measurement error."""
+    data = simulate.visits(n_patients, slope_sd=0, seed=seed, **options)
+    x = seed.random(len(data)) < 0.25
+    return data.assign(x=1 * x, y=data["y"] + x * seed.normal(effect, np.sqrt(3), len(data)))
+
+
+def patients_differ_more(n_patients, *, effect, seed, **options):
+    """Exposure doubles the SD between patients, and leaves that between fellow eyes."""
+    data = simulate.two_eyes(n_patients, rho=0.7, seed=seed, **options)
+    extra = seed.normal(0, np.sqrt(3 * 0.7), n_patients)[data["patient"] - 1]
+    return data.assign(y=data["y"] + (effect + extra) * data["x"])
 
 
 def autoregressive(n_patients, *, effect, seed, **options):
@@ -49,9 +87,14 @@ def autoregressive(n_patients, *, effect, seed, **options):
     return data.assign(y=effect * data["x"] * data["years"] + errors[data["patient"] - 1, cell])
 
 
-def binary_visits(n_patients, *, effect, risk, **options):
+def right_eyes(generate):
+    """The same study, of each patient's right eye alone."""
+    return lambda n_patients, **options: generate(n_patients, **options).query("eye == 'OD'")
+
+
+def binary_visits(n_patients, *, effect, risk, n_visits=4, **options):
     """Cut a stationary normal outcome where it gives the risk of a marginal logistic model."""
-    data = simulate.visits(n_patients, n_visits=4, slope_sd=0, missed=0.2, **options)
+    data = simulate.visits(n_patients, n_visits=n_visits, slope_sd=0, missed=0.2, **options)
     chance = special.expit(special.logit(risk) + effect * data["x"])
     return data.assign(y=special.ndtr(data["y"] / np.sqrt(2**2 + 1 + 1)) < chance)
 
@@ -114,7 +157,19 @@ CONTINUOUS = {
     "SD doubled in left eyes": pairs(sd=(1, 2)),
     "fellow-eye, SD doubled if exposed": wider_pairs(exposure="fellow"),
     "rare exposure, SD doubled if exposed": wider_pairs(exposed=RARE),
+    "rare exposure, patient SD doubled if exposed": study(
+        patients_differ_more, DIFFERENCE, exposed=RARE
+    ),
+    "rare in eyes, SD doubled if exposed": wider_pairs(exposure="eye", exposed=RARE),
+    "30% exposed, SD 1.5 times if exposed": study(
+        doubled(simulate.two_eyes, 1.5), DIFFERENCE, rho=0.7, exposed=0.3
+    ),
+    "allele dose, SD doubled with two copies": study(allele_dose, DIFFERENCE),
+    "dose, SD rising": study(fanned, DIFFERENCE, growth=0.35),
+    "skewed dose, SD rising": study(fanned, DIFFERENCE, growth=0.2, skewed=True),
+    "eye-level dose, SD rising": study(fanned, DIFFERENCE, growth=0.35, by_eye=True),
 }
+THREE_ARMS = {"three arms, SD doubled in one": study(three_arms, DIFFERENCE)}
 
 trend = partial(study, effect=SLOPE_EFFECT, term="years:x")
 SLOPES = {
@@ -124,8 +179,20 @@ SLOPES = {
         doubled(simulate.visits), missed=0.2, exposed=RARE
     ),
 }
+SCANS = {"visits, error doubled in poor scans": study(poor_scans, DIFFERENCE, missed=0.2)}
 AUTOREGRESSIVE = {"autoregressive visits": trend(autoregressive)}
 ONE_EYE = {"five visits, one eye": trend(simulate.visits, missed=0.1, one_eyed=1)}
+# Right and left eyes have correlations of their own, so the second study has twelve of them.
+# Fifteen patients are too few for six or more, and are always refused.
+FEW_VISITS = {
+    "three visits, right eyes": trend(right_eyes(simulate.visits), n_visits=3, one_eyed=0),
+    "four visits, one eye": trend(
+        simulate.visits, n_visits=4, missed=0.1, one_eyed=1, sizes=SIZES[1:]
+    ),
+    "two visits, fellow-eye": trend(
+        simulate.visits, n_visits=2, missed=0.1, exposure="fellow", sizes=SIZES[1:]
+    ),
+}
 
 binary = partial(study, simulate.two_eyes, LOG_RATIO, family="binomial")
 BINARY = {
@@ -137,6 +204,14 @@ BINARY = {
     "dose, rare outcome": study(binary_dose, LOG_RATIO, risk=0.07),
     "visits, rare outcome": study(binary_visits, LOG_RATIO, risk=0.07),
     "visits, rare exposure": study(binary_visits, LOG_RATIO, risk=0.3, exposed=RARE),
+}
+FEW_BINARY_VISITS = {
+    "four visits, right eyes": study(
+        right_eyes(binary_visits), LOG_RATIO, risk=0.3, one_eyed=0, sizes=SIZES[1:]
+    ),
+    "two visits, fellow-eye": study(
+        binary_visits, LOG_RATIO, risk=0.3, n_visits=2, exposure="fellow", sizes=SIZES[1:]
+    ),
 }
 BINARY_GIVEN_PATIENT = {
     "patient-level": binary(patient_sd=2),
@@ -153,6 +228,9 @@ COUNTS = {
     "rare outcome": counts(patient_sd=0.7, mean=0.15),
     "dose": study(spread_counts, 0.5, dose=True),
     "fellow-eye, overdispersed": study(spread_counts, 0.5, exposure="fellow", eye_variance=0.3),
+    "fellow-eye, mildly overdispersed": study(
+        spread_counts, 0.5, exposure="fellow", eye_variance=0.1
+    ),
 }
 NESTED_BINARY = {"visits": study(nested, LOG_RATIO, family="binomial")}
 CENTRES = {"five centres": study(nested, LOG_RATIO, family="poisson", centres=True)}

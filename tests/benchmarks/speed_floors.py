@@ -35,7 +35,7 @@ def show(title, yardstick, pieces):
     unit, *times = np.min(rounds, axis=0)
     print(f"{title}: {unit:.3g} ms")
     for name, ms in zip(pieces, times, strict=True):
-        print(f"    {ms / unit:5.2f}  {name}", flush=True)
+        print(f"    {ms / unit:6.3f}  {name}", flush=True)
 
 
 def small_random_intercept(shape):
@@ -52,11 +52,35 @@ def small_random_intercept(shape):
     pieces = {
         "reading and checking the columns, and the model matrix": design,
         "that, and one evaluation of the likelihood": one_evaluation,
+        'el.mixed, se="model"': partial(el.mixed, formula, data, se="model"),
         "el.mixed": partial(el.mixed, formula, data),
         "formulaic alone, which a new formula needs": partial(model_matrix, formula, data),
     }
     peer = partial(glmm.fit, data, f"{formula} + (1 | patient)")
     show(f"glmm, 200 patients, {shape.split(',')[0]}", peer, pieces)
+
+
+def large_random_intercept(shape, **options):
+    data, formula = make.eyes(100_000, shape, **options), f"y ~ {PREDICTORS[shape]}"
+    pieces = {
+        'se="model", unchecked as in glmm': partial(el.mixed, formula, data, se="model"),
+        "the default": partial(el.mixed, formula, data),
+    }
+    peer = partial(glmm.fit, data, f"{formula} + (1 | patient)")
+    show(f"glmm, 100,000 patients, {shape.split(',')[0]} {options or ''}", peer, pieces)
+
+
+def logistic(n, sd):
+    data, formula = make.binary(n, BALANCED, sd), f"y ~ {PREDICTORS[BALANCED]}"
+    fit = partial(el.mixed, formula, data, family="binomial", nodes=15)
+
+    def unchecked():
+        with mock.patch("eyelab.models.glmm._enough_nodes", lambda *_: (15,)):
+            return fit()
+
+    pieces = {"15 nodes, unchecked, as in glmm": unchecked, "as many as it takes": fit}
+    peer = partial(glmm.fit, data, f"{formula} + (1 | patient)", family="binomial", nagq=15)
+    show(f"glmm, logistic, {n:,} patients, SD {sd}", peer, pieces)
 
 
 def matching_text():
@@ -99,6 +123,12 @@ def wide_file():
 if __name__ == "__main__":
     small_random_intercept(BALANCED)
     small_random_intercept(RAGGED)
+    large_random_intercept(RAGGED)
+    large_random_intercept(BALANCED, exposed=0.3)
+    large_random_intercept(RAGGED, exposed=0.3)
+    logistic(200, sd=1.5)
+    logistic(200, sd=3)
+    logistic(50_000, sd=1.5)
     matching_text()
     twelve_visits()
     wide_file()

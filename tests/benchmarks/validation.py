@@ -17,24 +17,16 @@ HERE = Path(__file__).parent
 RESULTS = HERE / "results"
 PAGE = HERE.parents[1] / "book" / "validation.md"
 
-# What to try where a model falls short: other models that were run on the same studies.
-INSTEAD = {
-    "mixed": {"gee": "`el.gee`"},
-    "mixed-slopes": {"gee-slopes": "`el.gee`"},
-    "gls": {"gee": "`el.gee`"},
-    "gls-unstructured": {"gls-unstructured-kenward-roger": '`df="kenward-roger"`'},
-    "gee": {"mixed": "`el.mixed`"},
-    "gee-slopes": {"mixed-slopes": "`el.mixed`"},
-    "gee-counts": {"glmm-counts": "`el.mixed`"},
-    "glmm-counts": {"gee-counts": "`el.gee`"},
-}
 SECTIONS = {
-    "Continuous outcomes": ("mixed", "gls", "gee", "icc"),
+    "Continuous outcomes": ("mixed", "mixed-arms", "gls", "gee", "gee-exchangeable", "icc"),
     "Continuous outcomes over visits": (
-        *("mixed-slopes", "gls-ar1", "gls-unstructured", "gls-unstructured-kenward-roger"),
-        *("gee-slopes", "stick"),
+        *("mixed-visits", "mixed-slopes", "gls-ar1", "gls-unstructured"),
+        *("gee-slopes", "gee-ar1", "gee-unstructured", "stick"),
     ),
-    "Binary outcomes": ("gee-binary", "glmm-binary", "glmm-visits"),
+    "Binary outcomes": (
+        *("gee-binary", "gee-binary-exchangeable", "gee-binary-ar1", "gee-binary-unstructured"),
+        *("glmm-binary", "glmm-visits"),
+    ),
     "Counts": ("gee-counts", "glmm-counts", "glmm-centres"),
     "Time to event": ("cox", "cox-strata", "frailty", "joint"),
 }
@@ -106,31 +98,17 @@ def coverage_tables(results):
     return "\n\n".join(parts)
 
 
-def remedy(results, model, study, term, sizes):
-    """The first other call that covers at all of these sizes, and its coverage."""
-    for other, call in INSTEAD.get(model, {}).items():
-        covered = results["coverage"].reindex([(other, study, term, n) for n in sizes])
-        if (covered >= FLOOR).all():
-            return f"{call}: {percentages(covered)}"
-    return "none that we measured"
-
-
-def percentages(shares):
-    return ", ".join(f"{100 * share:.1f}" for share in shares)
-
-
-def losses(results, defaults):
-    short = defaults.loc[defaults["coverage"] < FLOOR, "coverage"]
-    rows = []
-    for (model, study, term), own in short.groupby(level=["model", "study", "term"], sort=False):
-        sizes = own.index.get_level_values("patients")
-        rows.append(
-            [
-                *(MODELS[model].title, study_name(model, study, term), ", ".join(map(str, sizes))),
-                *(percentages(own), remedy(results, model, study, term, sizes)),
-            ]
-        )
-    return table(["Model", "Study", "Patients", "Coverage (%)", "What does cover (%)"], rows, 5)
+def doubtful(results):
+    rows = [
+        [
+            *(MODELS[model].title, study_name(model, study, term), patients),
+            *(f"{100 * row[run]:.1f}" for run in ("coverage", "longer")),
+        ]
+        for (model, study, term, patients), row in results.iterrows()
+        if row["coverage"] < calibration.DOUBTFUL
+    ]
+    runs = (f"Of {n:,} (%)" for n in (calibration.REPLICATES, calibration.LONGER))
+    return table(["Model", "Study", "Patients", *runs], rows, 2)
 
 
 def figures(value, unit=""):
@@ -199,19 +177,18 @@ def speed():
 
 def render():
     results = calibration.results()
-    defaults = of_models(results, [name for name, model in MODELS.items() if model.default])
     titles = {name: model.title for name, model in MODELS.items()}
     template = Template((HERE / "validation_template.md").read_text(encoding="utf-8"))
     return template.substitute(
         agreement=agreement(),
         versions=versions(),
         replicates=f"{calibration.REPLICATES:,}",
-        n_settings=len(defaults),
-        n_covered=(defaults["coverage"] >= FLOOR).sum(),
-        n_short=(defaults["coverage"] < FLOOR).sum(),
-        figure=figure(defaults["coverage"].rename(titles, level="model"), SIZES),
+        n_settings=len(results),
+        n_covered=(results["coverage"] >= FLOOR).sum(),
+        figure=figure(results["coverage"].rename(titles, level="model"), SIZES),
         coverage_tables=coverage_tables(results),
-        losses=losses(results, defaults),
+        doubtful=doubtful(results),
+        lowest_longer=f"{results['longer'].min():.1%}",
         **speed(),
     )
 
