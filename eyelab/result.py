@@ -104,9 +104,14 @@ class Fit(display.Summarised):
         return pd.DataFrame(np.column_stack([table["conf_low"], table["conf_high"]]), self._terms)
 
     def cov_params(self) -> pd.DataFrame:
-        """The coefficients' covariance matrix."""
+        """The coefficients' covariance matrix, with the squares of `bse` on its diagonal.
+
+        For a sum of coefficients use `contrast`, which also allows for a more variable group.
+        """
         rows = self.inference.to_terms
-        return pd.DataFrame(rows @ self.inference.covariance @ rows.T, self._terms, self._terms)
+        matrix = rows @ self.inference.covariance @ rows.T
+        np.fill_diagonal(matrix, self.inference.std_errors(rows) ** 2)
+        return pd.DataFrame(matrix, self._terms, self._terms)
 
     def tidy(self, exponentiate: bool = False, *, alpha: float = 0.05) -> pd.DataFrame:
         """One row a term: the estimate, its test and its interval.
@@ -164,8 +169,8 @@ class Fit(display.Summarised):
         """Marginal means for each level of a variable, followed by their differences.
 
         They are on the outcome's scale: risks and risk differences for a binary outcome. The
-        p-values of the differences are not adjusted for multiple comparisons. If the levels differ
-        in spread, fit `mixed` or `gls` with ``se="corrected"``, so that each mean has its own.
+        p-values of the differences are not adjusted for multiple comparisons. By default, a linear
+        model widens the interval of a level that seems to vary more, and its summary says so.
 
         Parameters
         ----------

@@ -147,15 +147,6 @@ def test_intervals_cover_when_the_spread_is_unequal(analyse, generate, term):
     assert found["coverage"].item() > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 300)
 
 
-def test_corrected_errors_cover_the_own_mean_of_the_more_variable_of_two_equal_arms():
-    def analyse(data):
-        return el.mixed("y ~ x", data, se="corrected").means("x")
-
-    generate = partial(study, 40, 2, exposed=0.5, one_eyed=0.3)
-    found = el.simulate.run(generate, analyse, {"1": 0}, replicates=500, seed=1).summary()
-    assert found["coverage"].item() > 0.93
-
-
 def test_a_difference_in_the_slopes_alone_is_seen():
     data = el.simulate.visits(120, exposed=0.2, seed=2)
     extra = np.random.default_rng(0).normal(0, 0.9, 121)[data["patient"]]

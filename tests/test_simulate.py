@@ -140,8 +140,8 @@ def test_the_scores_are_those_of_normal_theory():
 
 def test_fits_tables_and_statsmodels_results_are_read_alike():
     analyses = {
-        "fit": lambda data: el.mixed("y ~ x", data),
-        "table": lambda data: el.mixed("y ~ x", data).tidy(),
+        "fit": lambda data: el.mixed("y ~ x", data, se="model"),
+        "table": lambda data: el.mixed("y ~ x", data, se="model").tidy(),
         "means": lambda data: ols(data.groupby("patient")[["x", "y"]].mean()),
     }
     scores = run(STUDY, analyses, {"x": 0.5, "Intercept": 0}, replicates=10).summary()

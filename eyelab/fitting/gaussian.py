@@ -60,7 +60,7 @@ class GaussianProblem:
         by = "restricted maximum likelihood" if self.reml else "maximum likelihood"
         method = Method(
             f"{title} ({'REML' if self.reml else 'ML'})",
-            "Kenward-Roger" if isinstance(rule, KenwardRoger) else "model-based",
+            rule.name if rule.name == KenwardRoger.name else "model-based",
             f"{model}, fitted by {by}, with {rule.name} degrees of freedom",
             notes,
         )
@@ -68,4 +68,4 @@ class GaussianProblem:
 
     def no_ratio_test(self, robust: Robust | None) -> str | None:
         """Only ML fits can test a term by their likelihood, which is no safer than their errors."""
-        return NO_RATIO_TEST if robust and not self.reml else None
+        return NO_RATIO_TEST if robust and robust.errors and not self.reml else None

@@ -137,7 +137,8 @@ def fit_design(
     rows = KroneckerRows(problem.data, design.groups.patient, layout.eyes, layout.times, structure)
     robust, extra = problem.robust(profile, inference, rows, se), None
     if reml and not df:
-        extra = allowance(problem, profile, layout, inference, rows, se, bool(robust and not se))
+        widened = bool(robust and robust.errors and not se)
+        extra = allowance(problem, profile, layout, inference, rows, se, widened)
     if extra:
         inference = replace(inference, rule=extra.rule)
     if extra and robust and not se:  # Welch's degrees of freedom build on the model's.

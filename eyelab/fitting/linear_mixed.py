@@ -228,7 +228,7 @@ class LinearMixedFit(Fit):
             variance = self.scale * np.einsum(
                 "na,abn,nb->n", z, posterior.covariance[..., group], z
             )
-        variance += quadratic_forms(rows, self.inference.covariance)
+        variance += self.inference.std_errors(rows) ** 2
         unknown = self.scale * (1 + sum(quadratic_forms(z, g) for g in self._covariances[depth:]))
         std_error, reach = np.sqrt(variance), np.sqrt(quantile**2 * variance + of_new**2 * unknown)
         table = {

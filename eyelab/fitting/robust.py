@@ -7,19 +7,27 @@ from itertools import chain
 
 import numpy as np
 
-from ..arrays import Codes, Floats
+from ..arrays import Codes, Floats, Mask
 from ..design import Design
 from ..errors import DataError, check_choice, counted
 from ..inference import Inference
 from ..models.cr2 import BiasReduced
 from ..models.fitted_rows import without_lone_directions
 from ..models.gee import Solution
+from ..models.own_means import (
+    TIE,
+    OwnInference,
+    VariableGroup,
+    has_excess,
+    reliance,
+    understated,
+)
 from ..models.unequal_groups import more_variable, sums_of_squares
 from ..models.welch import widen
 from ..result import Method
 from ..wording import joined
 from .estimable import require_robust_error, require_several_patients
-from .predictors import Predictors
+from .predictors import Division, Predictors
 
 NO_RATIO_TEST = (
     "The rows may not be equally variable, as a likelihood-ratio test assumes. Test terms with "
@@ -31,6 +39,7 @@ FINDINGS = VARIABLE, TINY, CHANGING = (
     "the scatter seems to change with {}.",
 )
 WHY_WIDER = "One variance for all could make some intervals too narrow, so they are widened."
+OWN = "rows with {} may vary more, so intervals for their own mean or slope are widened."
 MOST_NAMED = 4
 
 Solve = Callable[[], tuple[Solution, Floats]]  # As `FittedRows.as_solution`.
@@ -51,13 +60,13 @@ class Robust:
     """What takes the place of the model-based inference, with the words for it."""
 
     inference: Inference
-    errors: str
+    errors: str | None  # None if comparisons and joint tests keep the model's errors.
     phrase: str
     notes: Sequence[str] = ()
 
     def amend(self, method: Method) -> Method:
         phrase, notes = f"{method.phrase}{self.phrase}", [*self.notes, *method.notes]
-        return Method(method.title, self.errors, phrase, notes)
+        return Method(method.title, self.errors or method.errors, phrase, notes)
 
 
 def clustered(design: Design, model_based: Inference, solve: Solve, cluster: str) -> Robust:
@@ -83,25 +92,43 @@ def widened(
     `residual` is that of least squares, in any units. `undo` is added to the note.
     """
     predictors, solve = Predictors(design), cache(solve)
+    divisions = list(predictors.divisions())
     members = np.zeros(design.groups.n_patients, bool)
     found: dict[str, set[str]] = {}
-    for finding, name, patients in chain(_groups(predictors, solve), _slopes(predictors, residual)):
+    for finding, name, patients in chain(_groups(divisions, solve), _slopes(predictors, residual)):
         members[patients] = True
         found.setdefault(finding, set()).add(name)
-    if not found:
+
+    def widened_for(patients: Mask) -> Inference:
+        return widen(model_based, solve()[0], design.basis, patients[design.groups.patient])
+
+    inference, said = model_based, [f.format(_listed(found[f])) for f in FINDINGS if f in found]
+    if found:
+        inference, said = widened_for(members), [*said, WHY_WIDER]
+    own = {}
+    for who, in_group, form in _own_means(design, divisions, solve, residual, members):
+        wider = widened_for(members | in_group)
+        own[who] = VariableGroup(form, wider.covariance - inference.covariance, wider.rule)
+    if own:
+        inference = OwnInference.of(inference, list(own.values()))
+        said.append(OWN.format(_listed(set(own))))
+    if not said:
         return None
-    said = [f.format(_listed(found[f])) for f in FINDINGS if f in found]
-    note = " ".join(sentence[0].upper() + sentence[1:] for sentence in said)
+    notes = [" ".join(sentence[0].upper() + sentence[1:] for sentence in said) + undo]
+    if not found:
+        return Robust(
+            inference, None, " and a wider interval for a variable group's own mean or slope", notes
+        )
     return Robust(
-        widen(model_based, solve()[0], design.basis, members[design.groups.patient]),
+        inference,
         "model-based, widened for unequal spread",
         " and intervals widened for unequal spread",
-        [f"{note} {WHY_WIDER}{undo}"],
+        notes,
     )
 
 
-def _groups(predictors: Predictors, solve: Solve) -> Iterator[Suspect]:
-    if not (uneven := [each for each in predictors.divisions() if each.groups.uneven.any()]):
+def _groups(divisions: Sequence[Division], solve: Solve) -> Iterator[Suspect]:
+    if not (uneven := [each for each in divisions if each.groups.uneven.any()]):
         return
     squares = sums_of_squares(*solve())
     for division in uneven:
@@ -109,6 +136,25 @@ def _groups(predictors: Predictors, solve: Solve) -> Iterator[Suspect]:
         for k in np.flatnonzero(more_variable(groups, squares) | groups.too_few).tolist():
             who = f"the {counted(groups.patients[0, k], 'patient')} with {division.describe(k)}"
             yield TINY if groups.too_few[k] else VARIABLE, who, groups.patient[groups.codes == k]
+
+
+def _own_means(
+    design: Design, divisions: Sequence[Division], solve: Solve, residual: Floats, done: Mask
+) -> Iterator[tuple[str, Mask, Floats]]:
+    """Each group whose own mean or slope needs more: its name, patients and `reliance`."""
+    seen = set()
+    for division in [] if done.all() else divisions:
+        groups = division.groups
+        # Over visits, this quick look would miss a difference in the patients' slopes alone.
+        possible = has_excess(groups, residual**2) if design.groups.rows_are_eyes else np.True_
+        if not possible.any():
+            continue
+        for k in np.flatnonzero(possible & understated(groups, design.basis, *solve())).tolist():
+            who, form = division.describe(k), reliance(groups, k, design.basis)
+            patients = np.bincount(groups.patient, groups.codes == k) > 0
+            if who not in seen and not done[patients].all() and np.linalg.eigvalsh(form)[-1] > TIE:
+                seen.add(who)
+                yield who, patients, form
 
 
 def _slopes(predictors: Predictors, residual: Floats) -> Iterator[Suspect]:

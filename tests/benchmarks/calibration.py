@@ -40,6 +40,10 @@ def call(function, formula="y ~ x", **options):
     return lambda data: function(formula, data, **options).tidy()
 
 
+def exposed_arm(function, formula="y ~ x", terms="Intercept + x", **options):
+    return lambda data: function(formula, data, **options).contrast(terms).set_axis(["exposed"])
+
+
 def joint(data):
     fit = el.joint("md ~ years * x", "follow_up ~ age + x", data, time="years", random="years")
     return fit.tidy()
@@ -61,6 +65,7 @@ TREND = "y ~ years * x"
 BINOMIAL, POISSON = {"family": "binomial"}, {"family": "poisson"}
 over_visits = partial(call, el.gls, TREND, time="visit")
 unstructured = partial(over_visits, over_time="unstructured")
+exposed_slope = partial(exposed_arm, formula=TREND, terms="years + years:x")
 exchangeable = partial(call, el.gee, correlation="exchangeable")
 gee_ar1 = partial(call, el.gee, correlation="ar1", time="visit")
 gee_unstructured = partial(call, el.gee, correlation="unstructured", time="visit")
@@ -75,10 +80,20 @@ MODELS = {
     "mixed-arms": Model("mixed, three arms", call(el.mixed, "y ~ x + other"), studies.THREE_ARMS),
     "mixed-visits": Model("mixed, visits", call(el.mixed, random="1"), studies.SCANS),
     "mixed-slopes": Model("mixed, slopes", call(el.mixed, TREND, random="years"), studies.SLOPES),
+    "mixed-own-mean": Model("mixed, one arm's mean", exposed_arm(el.mixed), studies.OWN_MEANS),
+    "mixed-own-slope": Model(
+        "mixed, one arm's slope", exposed_slope(el.mixed, random="years"), studies.OWN_SLOPES
+    ),
     "gls": Model("gls, two eyes", call(el.gls), studies.CONTINUOUS),
     "gls-ar1": Model("gls, AR(1)", over_visits(over_time="ar1"), studies.AUTOREGRESSIVE),
     "gls-unstructured": Model(
         "gls, unstructured visits", unstructured(), studies.AUTOREGRESSIVE | studies.ONE_EYE
+    ),
+    "gls-own-mean": Model("gls, one arm's mean", exposed_arm(el.gls), studies.OWN_MEANS),
+    "gls-own-slope": Model(
+        "gls, one arm's slope",
+        exposed_slope(el.gls, time="visit", over_time="ar1"),
+        studies.OWN_AUTOREGRESSIVE,
     ),
     "gee": Model("gee, continuous", call(el.gee), studies.CONTINUOUS),
     "gee-slopes": Model("gee, slopes", call(el.gee, TREND), studies.SLOPES),

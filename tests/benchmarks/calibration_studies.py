@@ -77,7 +77,14 @@ def patients_differ_more(n_patients, *, effect, seed, **options):
     return data.assign(y=data["y"] + (effect + extra) * data["x"])
 
 
-def autoregressive(n_patients, *, effect, seed, **options):
+def slopes_differ_more(n_patients, *, effect, seed, **options):
+    """Exposure doubles the SD of the patients' slopes, and leaves the other SDs."""
+    data = simulate.visits(n_patients, seed=seed, **options)
+    extra = seed.normal(0, np.sqrt(3) * 0.3, n_patients)[data["patient"] - 1]
+    return data.assign(y=data["y"] + (effect + extra) * data["x"] * data["years"])
+
+
+def autoregressive(n_patients, *, seed, effect=0, **options):
     """Four yearly visits, correlated by 0.6 a year within an eye and by 0.5 between eyes."""
     data = simulate.visits(n_patients, n_visits=4, years=3, missed=0.1, seed=seed, **options)
     lags = abs(np.arange(4) - np.arange(4)[:, None])
@@ -179,6 +186,22 @@ SLOPES = {
         doubled(simulate.visits), missed=0.2, exposed=RARE
     ),
 }
+# These score the exposed arm's own mean or slope. The other arm's is 0, so it equals the effect.
+own = partial(study, effect=DIFFERENCE, term="exposed")
+OWN_MEANS = {
+    "SD 1.4 times if exposed": own(doubled(simulate.two_eyes, 1.4), rho=0.7),
+    "SD doubled if exposed": own(doubled(simulate.two_eyes), rho=0.7),
+    "patient SD doubled if exposed": own(patients_differ_more),
+    "70% exposed, SD doubled if exposed": own(doubled(simulate.two_eyes), rho=0.7, exposed=0.7),
+    "fellow-eye, SD doubled if exposed": own(
+        doubled(simulate.two_eyes), rho=0.7, exposure="fellow"
+    ),
+}
+OWN_SLOPES = {
+    "visits, SD doubled if exposed": own(doubled(simulate.visits), missed=0.2),
+    "visits, slope SD doubled if exposed": own(slopes_differ_more, missed=0.2),
+}
+OWN_AUTOREGRESSIVE = {"autoregressive visits, SD doubled if exposed": own(doubled(autoregressive))}
 SCANS = {"visits, error doubled in poor scans": study(poor_scans, DIFFERENCE, missed=0.2)}
 AUTOREGRESSIVE = {"autoregressive visits": trend(autoregressive)}
 ONE_EYE = {"five visits, one eye": trend(simulate.visits, missed=0.1, one_eyed=1)}

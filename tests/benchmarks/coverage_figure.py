@@ -50,7 +50,7 @@ def figure(coverage, sizes):
         parts.append(text(LEFT + 120 * kind + 10, 16, f"{size} patients", "start"))
     description = (
         f"Coverage by model. {(coverage >= FLOOR).sum()} of {len(coverage)} results are "
-        f"{FLOOR:.0%} or more, and the lowest is {coverage.min():.0%}. The tables give each."
+        f"{FLOOR:.0%} or more, and the lowest is {coverage.min():.1%}. The tables give each."
     )
     style = f"font: 14px var(--sans); width: 100%; max-width: {WIDTH * 1.1:.0f}px"
     head = f'<svg viewBox="0 0 {WIDTH} {bottom + 48}" role="img" style="{style}"'

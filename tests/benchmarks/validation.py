@@ -23,6 +23,9 @@ SECTIONS = {
         *("mixed-visits", "mixed-slopes", "gls-ar1", "gls-unstructured"),
         *("gee-slopes", "gee-ar1", "gee-unstructured", "stick"),
     ),
+    "One arm's own mean or slope": (
+        *("mixed-own-mean", "gls-own-mean", "mixed-own-slope", "gls-own-slope"),
+    ),
     "Binary outcomes": (
         *("gee-binary", "gee-binary-exchangeable", "gee-binary-ar1", "gee-binary-unstructured"),
         *("glmm-binary", "glmm-visits"),
