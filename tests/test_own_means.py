@@ -4,6 +4,7 @@ import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -35,7 +36,7 @@ def test_every_output_gives_the_same_interval_and_says_why(model):
     assert_allclose(np.diag(fit.cov_params()), fit.bse**2)
     assert fit.contrast("Intercept", joint=True)["p_value"].item() == pytest.approx(row["p_value"])
     assert "Rows with x = 0 may vary more" in str(fit.summary())
-    assert "a wider interval for a variable group's own mean or slope" in fit.report("x")
+    assert "what rests mainly on a more variable group" in fit.report("x")
 
 
 @BOTH
@@ -64,6 +65,25 @@ def test_a_tiny_group_elsewhere_does_not_hide_a_variable_arm():
     errors = [each.contrast("Intercept + x")["std_error"].item() for each in (fit, plain)]
     assert "cannot show the spread" in str(fit.summary())
     assert errors[0] > 1.2 * errors[1]
+
+
+def test_a_confidence_band_has_no_step():
+    data = arms()
+    data["age"] = np.random.default_rng(0).normal(60, 8, 61)[data["patient"]]
+    ages = pd.DataFrame({"age": np.linspace(20, 100, 4001), "x": 1})
+    fit, plain = (el.mixed("y ~ x + age", data, se=se) for se in (None, "model"))
+    wider = fit.predict(ages).eval("conf_high - estimate") / plain.predict(ages).eval(
+        "conf_high - estimate"
+    )
+    assert_allclose(wider.iloc[[0, -1]], 1)
+    assert wider.max() > 1.2
+    assert wider.diff().abs().max() < 0.01
+
+
+def test_slopes_that_the_model_leaves_out_are_not_blamed_on_the_arms():
+    data = el.simulate.visits(400, slope_sd=(0.9, 0.3), seed=0)
+    fit, plain = (el.mixed("y ~ years * x", data, random="1", se=se) for se in (None, "model"))
+    assert str(fit.summary()) == str(plain.summary())
 
 
 @pytest.mark.parametrize("seed", range(10))

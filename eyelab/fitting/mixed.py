@@ -59,7 +59,8 @@ def mixed(
         outcome, gives robust (CR2) errors, clustered by the outermost level. The default is
         model-based, but widened where that would be too narrow: if a small group varies more than
         the rest, if the scatter changes with a predictor, if a term rests on two or three patients,
-        or if counts are overdispersed. The summary says when it was, and why.
+        or if counts are overdispersed. The own mean or slope of a more variable group of any size
+        is widened too. The summary says when this has happened, and why.
     nodes : int
         For binary and count outcomes: the quadrature nodes to start from. More are used if they
         change the answer. 1 is the Laplace approximation.

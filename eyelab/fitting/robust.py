@@ -15,7 +15,6 @@ from ..models.cr2 import BiasReduced
 from ..models.fitted_rows import without_lone_directions
 from ..models.gee import Solution
 from ..models.own_means import (
-    TIE,
     OwnInference,
     VariableGroup,
     has_excess,
@@ -39,7 +38,7 @@ FINDINGS = VARIABLE, TINY, CHANGING = (
     "the scatter seems to change with {}.",
 )
 WHY_WIDER = "One variance for all could make some intervals too narrow, so they are widened."
-OWN = "rows with {} may vary more, so intervals for their own mean or slope are widened."
+OWN = "{} may vary more, so intervals that rest mainly on them, as for their mean, are widened."
 MOST_NAMED = 4
 
 Solve = Callable[[], tuple[Solution, Floats]]  # As `FittedRows.as_solution`.
@@ -117,7 +116,10 @@ def widened(
     notes = [" ".join(sentence[0].upper() + sentence[1:] for sentence in said) + undo]
     if not found:
         return Robust(
-            inference, None, " and a wider interval for a variable group's own mean or slope", notes
+            inference,
+            None,
+            " and wider intervals for what rests mainly on a more variable group",
+            notes,
         )
     return Robust(
         inference,
@@ -150,9 +152,9 @@ def _own_means(
         if not possible.any():
             continue
         for k in np.flatnonzero(possible & understated(groups, design.basis, *solve())).tolist():
-            who, form = division.describe(k), reliance(groups, k, design.basis)
+            who, form = f"rows with {division.describe(k)}", reliance(groups, k, design.basis)
             patients = np.bincount(groups.patient, groups.codes == k) > 0
-            if who not in seen and not done[patients].all() and np.linalg.eigvalsh(form)[-1] > TIE:
+            if form is not None and who not in seen and not done[patients].all():
                 seen.add(who)
                 yield who, patients, form
 

@@ -16,7 +16,7 @@ from .gee import Solution
 from .unequal_groups import AMPLE_PATIENTS, HARMFUL, LARGE, UNEVEN, Grouping
 
 SLIGHT = 0.1  # An excess in the least-squares residuals too small to be worth a closer look.
-TIE = 1e-9
+TIE = 1e-6
 
 
 def has_excess(grouping: Grouping, squares: Floats, excess: float = SLIGHT) -> Mask:
@@ -29,33 +29,40 @@ def understated(grouping: Grouping, basis: Floats, solution: Solution, solved: F
     """Mark the groups whose own mean, or slope, has a sandwich well above the model's variance.
 
     `solved` is inv(V) times the residual. A small group's sandwich is too noisy to stand alone, so
-    its residuals count too.
+    its residuals count too. An excess that all groups share is a fault of V, and does not count.
     """
     weights = (grouping.codes == np.arange(len(grouping.shares))[:, None]).astype(float)
     if grouping.along is not None:
         centres = weights @ grouping.along / weights.sum(axis=1)
         weights *= grouping.along - centres[:, None]
     rows, patients = weights @ basis, grouping.patients[0]
+    measured = (patients > 1) & (np.ptp(weights, axis=1) > TIE * np.abs(weights).max())
+    if not measured.any():
+        return measured
     scores = group_sums(rows @ solution.bread @ solution.z, solution.working.patient, times=solved)
     # A group's scores are deviations from their own mean.
     expected = solution.scale * quadratic_forms(rows, solution.bread) * (1 - 1 / patients)
+    ratio = np.einsum("gm,gm->g", scores, scores) / np.where(measured, expected, np.inf)
+    shared = max(1, ratio @ grouping.shares / (measured @ grouping.shares))
     std_error = np.sqrt(2 * (1 - grouping.shares) / patients)
-    limit = 1 + np.clip(std_error, HARMFUL, LARGE)
-    has_one = np.ptp(weights, axis=1) > 1e-9 * np.abs(weights).max()
-    marked = np.einsum("gm,gm->g", scores, scores) > limit * expected
+    marked = ratio / shared > 1 + np.clip(std_error, HARMFUL, LARGE)
     if (few := patients < AMPLE_PATIENTS).any():
         marked |= few & has_excess(grouping, solution.residual * solved, LARGE)
-    return marked & has_one & (patients > 1)
+    return marked & measured
 
 
-def reliance(grouping: Grouping, group: int, basis: Floats) -> Floats:
-    """A quadratic form that is positive for the quantities that rest mainly on this group.
+def reliance(grouping: Grouping, group: int, basis: Floats) -> Floats | None:
+    """The group's weight in a quantity under least squares, as a quadratic form, if it can matter.
 
-    Least squares gives the group clearly more weight in them than in any comparison of groups.
+    It is scaled to 0 where that weight is clearly more than in a comparison of groups, and to 1
+    half way from there to the whole weight.
     """
     own = basis[grouping.codes == group]
-    in_comparison = grouping.shares[group] + max(grouping.imbalance[group], 0)
-    return own.T @ own / len(basis) - (in_comparison + UNEVEN) * np.eye(basis.shape[1])
+    weight = own.T @ own / len(basis)
+    least = grouping.shares[group] + max(grouping.imbalance[group], 0) + UNEVEN
+    if np.linalg.eigvalsh(weight)[-1] < least + TIE:
+        return None
+    return 2 * (weight - least * np.eye(len(weight))) / (1 - least)
 
 
 @dataclass(frozen=True)
@@ -64,8 +71,10 @@ class VariableGroup:
     addition: Floats  # To the usual covariance.
     rule: DfRule
 
-    def bears(self, rows: Floats) -> Mask:
-        return quadratic_forms(rows, self.reliance) > TIE * np.einsum("nk,nk->n", rows, rows)
+    def share(self, rows: Floats) -> Floats:
+        """How much of the widening each row gets. It has no step, so nor has a confidence band."""
+        squares = np.einsum("nk,nk->n", rows, rows)
+        return (quadratic_forms(rows, self.reliance) / np.where(squares, squares, 1)).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -78,10 +87,13 @@ class OwnDf:
         return self.usual.name
 
     def df(self, rows: Floats) -> Floats:
-        df = self.usual.df(rows)
+        usual = self.usual.df(rows)
+        df = usual.copy()
         for group in self.groups:
-            if (own := group.bears(rows)).any():
-                df[own] = np.minimum(df[own], group.rule.df(rows[own]))
+            share = group.share(rows)
+            if (own := share > 0).any():
+                inverse = share[own] / group.rule.df(rows[own]) + (1 - share[own]) / usual[own]
+                df[own] = np.minimum(df[own], 1 / inverse)
         return df
 
     def joint(self, rows: Floats) -> tuple[float, float]:
@@ -102,7 +114,7 @@ class OwnInference(Inference):
         return cls(usual.estimate, usual.covariance, rule, usual.to_terms, usual)
 
     def std_errors(self, rows: Floats) -> Floats:
-        added = [g.bears(rows) * quadratic_forms(rows, g.addition) for g in self.rule.groups]
+        added = [g.share(rows) * quadratic_forms(rows, g.addition) for g in self.rule.groups]
         return np.sqrt(super().std_errors(rows) ** 2 + np.max(added, axis=0, initial=0))
 
     def _f_test(self, values: Floats, rows: Floats) -> dict[str, float]:
