@@ -144,11 +144,11 @@ def _own_means(
     design: Design, divisions: Sequence[Division], solve: Solve, residual: Floats, done: Mask
 ) -> Iterator[tuple[str, Mask, Floats]]:
     """Each group whose own mean or slope needs more: its name, patients and `reliance`."""
-    seen = set()
+    seen, squares = set(), residual**2
     for division in [] if done.all() else divisions:
         groups = division.groups
         # Over visits, this quick look would miss a difference in the patients' slopes alone.
-        possible = has_excess(groups, residual**2) if design.groups.rows_are_eyes else np.True_
+        possible = has_excess(groups, squares) if design.groups.rows_are_eyes else np.True_
         if not possible.any():
             continue
         for k in np.flatnonzero(possible & understated(groups, design.basis, *solve())).tolist():

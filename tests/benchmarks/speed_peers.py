@@ -23,7 +23,7 @@ def cpu_seconds():
 def fastest(work):
     """The least CPU milliseconds of several runs, and the result. Only slow work is run once."""
     times = []
-    while (sum(times) < 0.25 and len(times) < 40) or (len(times) < 6 and sum(times) < 2.5):
+    while (sum(times) < 0.25 and len(times) < 40) or (len(times) < 6 and sum(times) < 6):
         start = cpu_seconds()
         result = work()
         times.append(cpu_seconds() - start)
