@@ -11,5 +11,10 @@ addEventListener("load", async () => {
   document.querySelectorAll(boxes).forEach((box) => observer.observe(box));
 });
 
+// MyST-NB names every folded cell "Toggle hidden content", which hides its words from screen readers.
+addEventListener("DOMContentLoaded", () => {
+  for (const fold of document.querySelectorAll(".cell summary")) fold.removeAttribute("aria-label");
+});
+
 // A site opened from disk may not fetch its own pages, so its search lists titles alone.
 if (location.protocol === "file:") DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false;
