@@ -3,21 +3,17 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import signature
-from typing import ParamSpec, TypeVar
 
 from .errors import DataError, listing
 
 COLUMN_KEYWORDS = {"patient", "eye", "time", "event", "start", "x"}
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class UnknownKeyword(DataError, TypeError):
     """Python's own error for a misspelt keyword is a TypeError, and lists no choices."""
 
 
-def checked(model: Callable[P, R]) -> Callable[P, R]:
+def checked[**P, R](model: Callable[P, R]) -> Callable[P, R]:
     """Refuse a keyword that `model` lacks, and a column's values in place of its name."""
     known = signature(model).parameters
 

@@ -33,7 +33,7 @@ def survival_table(fit: "CoxFit", data: pd.DataFrame, times: Any, alpha: float) 
         raise DataError(f"Rows times times is over {MOST_CELLS:,}. Ask for fewer times=.")
     table = np.full((len(data), len(at), len(COLUMNS)), np.nan)
     for one in wanted:
-        table[stratum == one] = _curves(fit, one, x[stratum == one], at, alpha)
+        table[stratum == one] = _curves(fit, int(one), x[stratum == one], at, alpha)
     labels = data.index.to_flat_index()
     index = pd.MultiIndex.from_product([labels, at], names=[labels.name, design.outcome])
     return pd.DataFrame(table.reshape(-1, len(COLUMNS)), index, COLUMNS)
@@ -73,7 +73,8 @@ def _strata(fit: "CoxFit", data: pd.DataFrame) -> Codes:
     if not strata:
         return np.zeros(len(data), np.intp)
     new = [recode(find(data, name), labels) for name, labels in strata.items()]
-    known = [group_values(labels.codes, fitted, fitted.max() + 1) for labels in strata.values()]
+    n_strata = int(fitted.max()) + 1
+    known = [group_values(labels.codes, fitted, n_strata) for labels in strata.values()]
     wanted = pd.MultiIndex.from_arrays([labels.codes for labels in new])
     stratum = pd.MultiIndex.from_arrays(known).get_indexer(wanted)
     if (unseen := (stratum < 0) & ~np.any([missing(labels) for labels in new], axis=0)).any():

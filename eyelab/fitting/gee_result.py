@@ -44,7 +44,7 @@ class GeeFit(Fit):
             names = cell_names(design, self._time)
             return pd.DataFrame(working.table(), names, names)
         fullest = np.flatnonzero(groups.rows_per_patient == groups.rows_per_patient.max())
-        chosen = fullest[groups.patients.levels[fullest].argmin()]
+        chosen = int(fullest[groups.patients.levels[fullest].argmin()])
         rows, names = labelled_rows(design, self._time, chosen)
         return pd.DataFrame(working.matrices(rows[None])[0], names, names)
 
@@ -58,7 +58,7 @@ class GeeFit(Fit):
         design, family, solution = self.design, self._family, self._solution
         linear = design.basis @ solution.beta + design.offset
         if family is GAUSSIAN:
-            misfit, scale = solution.residual @ solution.residual, design.y.var()
+            misfit, scale = solution.residual @ solution.residual, float(design.y.var())
         else:
             misfit, scale = -2 * family.kernel(design.y, linear).sum(), 1.0
         mean = family.link.mean(design.basis @ self._independent + design.offset)

@@ -40,7 +40,7 @@ class GlsFit(Fit):
         layout = self._layout
         assert layout.visits is not None
         factor, times = layout.times.factor, layout.visits.levels
-        n_shown = min(np.bincount(self.design.groups.eye).max(), MOST_CELLS // 2)
+        n_shown = min(int(np.bincount(self.design.groups.eye).max()), MOST_CELLS // 2)
         if isinstance(factor, Autoregressive):
             if len(times) > MOST_CELLS:
                 times = times[0] + layout.step * np.arange(n_shown)

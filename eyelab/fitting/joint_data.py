@@ -116,7 +116,7 @@ def cross_products(x: Floats, z: Floats, y: Floats, eye: Codes) -> tuple[Floats,
 def changes_within(column: Column, eye: Codes) -> np.ndarray:
     """Mark the rows of the eyes in which a column takes more than one value."""
     values = (column.codes if isinstance(column, Labels) else column).astype(float)
-    differs = np.abs(values - group_values(values, eye, eye.max() + 1)[eye])
+    differs = np.abs(values - group_values(values, eye, int(eye.max()) + 1)[eye])
     return np.bincount(eye, differs > 1e-9 * np.ptp(values))[eye] > 0
 
 

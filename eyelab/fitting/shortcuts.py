@@ -104,8 +104,8 @@ class Pairs:
             exposure = np.logaddexp(design.offset[first], design.offset[second])
             total = design.y[first] + both * design.y[second]
             return design.subset(first, total, np.where(both, exposure, design.offset[first]))
-        combine = np.mean if family is GAUSSIAN else np.max
-        return design.subset(first, combine([design.y[first], design.y[second]], axis=0))
+        pair = design.y[[first, second]]
+        return design.subset(first, pair.mean(axis=0) if family is GAUSSIAN else pair.max(axis=0))
 
 
 def single_eyes(design: Design) -> dict[str, Codes | None]:

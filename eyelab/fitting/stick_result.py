@@ -117,7 +117,7 @@ class StickFit(Fit):
         """The end segments that may not exist, since their breakpoint may lie off the range."""
         ends, curves = np.zeros(self.n_breaks + 1, bool), self._estimate.curves
         if curves:
-            critical = critical_value(np.array([self._estimate.df]), alpha)[0]
+            critical = critical_value(np.array([self._estimate.df], float), alpha)[0]
             ends[[0, -1]] = np.isinf(
                 [curves[0].limits(critical)[0], curves[-1].limits(critical)[1]]
             )

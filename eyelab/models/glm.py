@@ -51,7 +51,7 @@ def fit_glm(x: Floats, y: Floats, family: Family, offset: Floats) -> Floats:
 def _level(y: Floats, family: Family, offset: Floats) -> float:
     """An intercept that gives about the right overall mean."""
     if family is BINOMIAL:
-        return float(family.link.linear(y.mean()) - offset.mean())
+        return float(family.link.linear(np.asarray(y.mean())) - offset.mean())
     return float(np.log(y.sum() / np.exp(offset - offset.max()).sum()) - offset.max())
 
 

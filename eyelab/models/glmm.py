@@ -202,7 +202,7 @@ def averaged(family: Family, linear: Floats, variance: float) -> tuple[Floats, F
     z = rule.nodes[0, near]
     weights = np.exp(rule.log_weights[near] - z**2 / 2)
     # The curve is symmetric, and the smaller of the risk and its complement keeps its precision.
-    sign, low = np.where(linear > 0, -1.0, 1.0), -np.minimum(np.abs(linear), 600)
+    sign, low = np.where(linear > 0, -1.0, 1.0), np.maximum(-np.abs(linear), -600.0)
     moments = np.empty((3, len(linear)))
     for start in range(0, len(linear), size := CELLS // len(z)):
         risk = special.expit(low[start : start + size, None] + sd * z)

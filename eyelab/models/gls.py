@@ -50,7 +50,7 @@ def pool(data: Floats, patient: Codes, eyes: Axis, times: Axis, depth: int) -> l
         s = rows.shape[1]
         pattern = np.zeros(len(rows), np.intp)
         for cells in cell[rows].T:
-            pattern = renumber(pattern * n_cells + cells, (pattern.max() + 1) * n_cells)[0]
+            pattern = renumber(pattern * n_cells + cells, (int(pattern.max()) + 1) * n_cells)[0]
         for count, first, pooled in _by_pattern(data.T[rows], pattern):
             shown = rows[first]
             eye, time = eyes.positions[eyes.code[shown]], times.positions[times.code[shown]]

@@ -70,7 +70,8 @@ class Unstructured(Factor):
         return np.append(1.0, theta)[self._entries(position)]
 
     def slopes(self, theta: Floats, position: Positions) -> Floats:
-        return self._entries(position) == np.arange(1, self.size + 1)[:, None, None, None]
+        parameter = np.arange(1, self.size + 1)[:, None, None, None]
+        return (self._entries(position) == parameter).astype(float)
 
     def _entries(self, position: Positions) -> Codes:
         return self._entry[position[:, :, None], position[:, None, :]]
@@ -101,7 +102,7 @@ class Compound(Factor):
         return np.where(_lags(position) == 0, 1.0, theta[0])
 
     def slopes(self, theta: Floats, position: Positions) -> Floats:
-        return _lags(position)[None] != 0
+        return (_lags(position)[None] != 0).astype(float)
 
 
 def _lags(position: Positions) -> Floats:

@@ -26,7 +26,7 @@ def fit_gls(
         if not axis.factor.size:
             return np.zeros(0)
         n = len(other.positions)
-        unit = renumber(patient * n + other.code, (patient.max() + 1) * n)[0]
+        unit = renumber(patient * n + other.code, (int(patient.max()) + 1) * n)[0]
         return axis.factor.start(data[-1], axis.positions[axis.code], unit)
 
     def evaluate(theta: Floats) -> Profile:

@@ -1,7 +1,7 @@
 """Newton's method with a line search, for objectives that need not be convex."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -25,10 +25,9 @@ class NotConverged(Exception):
     """No minimum was found. The caller knows the model, and turns this into a DataError."""
 
 
-P = TypeVar("P", bound=Point)
-
-
-def minimise(evaluate: Callable[[Floats], P], start: Floats, tolerance: float = 1e-11) -> P:
+def minimise[P: Point](
+    evaluate: Callable[[Floats], P], start: Floats, tolerance: float = 1e-11
+) -> P:
     """Step until the objective is expected to fall by less than `tolerance`.
 
     A value that is not finite marks parameters as out of bounds.
@@ -44,7 +43,7 @@ def minimise(evaluate: Callable[[Floats], P], start: Floats, tolerance: float = 
         if expected_fall < tolerance:
             return point
         rounding = 1e-13 * abs(point.value)
-        for length in 0.5 ** np.arange(40):
+        for length in (0.5**halvings for halvings in range(40)):
             trial = evaluate(position + length * step)
             if np.isfinite(trial.value) and trial.value < point.value + rounding:
                 break

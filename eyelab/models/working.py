@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Codes, Floats, blocks_by_size, group_sums, neighbours
+from ..arrays import Codes, Floats, Mask, blocks_by_size, group_sums, neighbours
 
 LEAST_VARIANCE = 1e-5  # The share of a row's variance that its fellows must leave unexplained.
 
@@ -170,7 +170,7 @@ class Autoregressive(Keyed):
         self.fellow = kinds < 0
         self.lag = np.round(np.where(self.fellow, -1 - kinds, kinds), 8)
 
-    def _relation(self, first: Codes, second: Codes) -> tuple[Floats, Floats]:
+    def _relation(self, first: Codes, second: Codes) -> tuple[Floats, Mask]:
         lag = np.abs(self.time[first] - self.time[second]) / self.step
         return np.round(lag, 8), self.eye[first] != self.eye[second]
 

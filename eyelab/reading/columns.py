@@ -273,7 +273,7 @@ def _as_text(column: Column, notes: list[str]) -> Any:
     if len(lowered) < len(set(texts.values())) and not all(t == 2 * t[:1] for t in lowered):
         uses: Counter[str] = Counter()
         for k, text in texts.items():
-            uses[text] += column.counts[k]
+            uses[text] += int(column.counts[k])
         commonest = {_spelling(text): text for text in sorted(uses, key=lambda t: (uses[t], t))}
         texts = {k: commonest[_spelling(text)] for k, text in texts.items()}
         notes.append(f"Labels that differ only in case or a full stop, made alike: {column.name}")

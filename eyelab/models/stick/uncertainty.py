@@ -98,7 +98,7 @@ class Curve:
                 return direction * np.inf
             return float(np.interp(critical, t[pair], self.knots[pair]))
 
-        return crossing(inside[0], -1), crossing(inside[-1], 1)
+        return crossing(int(inside[0]), -1), crossing(int(inside[-1]), 1)
 
 
 def profiles(stick: Stick, covariance: Floats) -> list[Curve]:
