@@ -88,8 +88,8 @@ class Pairs:
 
     def differ(self, values: Floats) -> bool:
         """Whether some patient's eyes differ by more than rounding."""
-        gap = np.abs(values[self.first] - values[self.second])
-        return bool((gap > 1e-9 * np.ptp(values, axis=0)).any())
+        gap = values[self.first] - values[self.second]
+        return bool((np.abs(gap) > 1e-9 * np.ptp(values, axis=0)).any())
 
     @cached_property
     def eye_level_terms(self) -> list[str]:
@@ -99,12 +99,13 @@ class Pairs:
     def combined(self, family: Family) -> Design:
         """One row a patient: the mean, an event in either eye, or the total count."""
         design, first, second = self.design, self.first, self.second
+        rows = np.stack([first, second])
+        pair = design.y[rows]
         if family is POISSON:
-            both = first != second
-            exposure = np.logaddexp(design.offset[first], design.offset[second])
-            total = design.y[first] + both * design.y[second]
-            return design.subset(first, total, np.where(both, exposure, design.offset[first]))
-        pair = design.y[[first, second]]
+            both, offsets = first != second, design.offset[rows]
+            total = np.where(both, pair.sum(axis=0), pair[0])
+            exposure = np.where(both, np.logaddexp.reduce(offsets), offsets[0])
+            return design.subset(first, total, exposure)
         return design.subset(first, pair.mean(axis=0) if family is GAUSSIAN else pair.max(axis=0))
 
 

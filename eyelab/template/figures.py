@@ -98,7 +98,8 @@ def _fellow_eyes(plan: Plan, ax: "Axes") -> None:
 
     y, groups, sides = plan.design.y, plan.design.groups, plan.design.groups.sides
     order = np.lexsort([sides.codes if sides else np.arange(len(y)), groups.patient])
-    paired = order[groups.rows_per_patient[groups.patient[order]] == 2]
+    has_fellow = groups.rows_per_patient.take(groups.patient) == 2
+    paired = order.compress(has_fellow[order])
     plots.scatter(ax, y[paired[::2]], y[paired[1::2]])
     ax.axline((y.mean(), y.mean()), slope=1, color=style.GREY, linewidth=1)
     names = sides.levels if sides and len(sides.levels) == 2 else ["one eye", "fellow eye"]
