@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Codes, Floats, neighbours
+from ..arrays import Codes, Floats, Mask, neighbours
 
 Positions = NDArray[Any]
 NEARLY_SINGULAR = 1e-10  # The least eigenvalue that a correlation matrix may have.
@@ -35,8 +35,8 @@ class Factor(ABC):
         """The covariances, (G, s, s)."""
 
     @abstractmethod
-    def slopes(self, theta: Floats, position: Positions) -> Floats:
-        """Their derivatives, (m, G, s, s)."""
+    def slopes(self, theta: Floats, position: Positions) -> Floats | Mask:
+        """Their derivatives, (m, G, s, s), as a mask if they are all 0 or 1."""
 
     def curvature(self, theta: Floats, position: Positions) -> Floats | None:
         """The second derivative (G, s, s) in a lone parameter, or None if the factor is linear."""
@@ -69,9 +69,8 @@ class Unstructured(Factor):
     def matrix(self, theta: Floats, position: Positions) -> Floats:
         return np.append(1.0, theta)[self._entries(position)]
 
-    def slopes(self, theta: Floats, position: Positions) -> Floats:
-        parameter = np.arange(1, self.size + 1)[:, None, None, None]
-        return (self._entries(position) == parameter).astype(float)
+    def slopes(self, theta: Floats, position: Positions) -> Mask:
+        return self._entries(position) == np.arange(1, self.size + 1)[:, None, None, None]
 
     def _entries(self, position: Positions) -> Codes:
         return self._entry[position[:, :, None], position[:, None, :]]
@@ -101,8 +100,8 @@ class Compound(Factor):
     def matrix(self, theta: Floats, position: Positions) -> Floats:
         return np.where(_lags(position) == 0, 1.0, theta[0])
 
-    def slopes(self, theta: Floats, position: Positions) -> Floats:
-        return (_lags(position)[None] != 0).astype(float)
+    def slopes(self, theta: Floats, position: Positions) -> Mask:
+        return _lags(position)[None] != 0
 
 
 def _lags(position: Positions) -> Floats:
