@@ -30,7 +30,7 @@ lint: $(READY)
 clean:
 	rm -rf _build dist
 
-$(READY): requirements.txt pyproject.toml .python-version
+$(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("Python 3.14 or later is needed: make PYTHON=/path/to/it")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
